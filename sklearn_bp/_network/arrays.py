@@ -1,0 +1,26 @@
+"""Array types, and the one product that serves dense and sparse inputs.
+
+On this floor a matrix has one *column* per sample, so that z = Θ·a reads as it
+does on paper.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+# A numpy array or a scipy sparse array.
+Matrix: TypeAlias = Any
+# Called like numpy.empty(shape, dtype). Training hands out reused buffers.
+Allocator: TypeAlias = Callable[[tuple[int, ...], Any], Array]
+
+
+def product(left: Array, right: Matrix, out: Array) -> Array:
+    """Write left·right into `out`."""
+    if isinstance(right, np.ndarray):
+        np.matmul(left, right, out=out)
+    else:
+        out[...] = left @ right
+    return out

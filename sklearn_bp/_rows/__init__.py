@@ -1,0 +1,1 @@
+"""Who adds the blocks up: threads, or Dask workers."""

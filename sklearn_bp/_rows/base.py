@@ -1,0 +1,55 @@
+"""The seam: all that training needs from the data is a sum over blocks of rows."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .._network.arrays import Allocator, Array, Matrix
+
+
+class Block(NamedTuple):
+    """Some consecutive rows."""
+
+    X: Matrix  # one row per sample, C-contiguous or CSR; read it only
+    y: Array  # boolean targets, one column per sample
+    weights: Array | None  # None means all ones
+    position: slice  # where the block lies among all the rows
+    empty: Allocator  # scratch arrays, valid until the kernel returns
+
+    def total(self, values: Matrix) -> Any:
+        """Return the weighted sum over the last axis, which runs over samples."""
+        weights = np.ones(self.X.shape[0]) if self.weights is None else self.weights
+        return values @ weights
+
+
+# A kernel returns numbers and new arrays, never scratch.
+Sums = tuple[Any, ...]
+Kernel = Callable[[Block], Sums]
+
+
+class Rows(Protocol):
+    """Training data, wherever it lives."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of rows and of features."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The precision of X."""
+
+    def sum(self, kernel: Kernel) -> Sums:
+        """Run `kernel` on every block, and add the results up in float64."""
+
+    def gram(self) -> Array:
+        """Return X·Xᵀ in float64. Only asked of few rows."""
+
+
+def add(total: Sums | None, part: Sums) -> Sums:
+    """Add `part` to a running total, in place once there is one."""
+    if total is None:
+        return tuple(np.array(item, dtype=np.float64) for item in part)
+    for running, item in zip(total, part, strict=True):
+        running += item  # noqa: PLW2901
+    return total

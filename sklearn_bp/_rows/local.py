@@ -1,0 +1,148 @@
+"""Rows in this process's memory, worked on in blocks that stay in cache."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._network.arrays import Allocator, Array, Matrix
+from .._network.parameters import Sizes, count_weights
+from .base import Block, Kernel, Sums, add
+from .threads import borrow_threads
+
+_ACTIVATIONS_PER_BLOCK = 2**16
+_MAX_ACTIVATIONS_PER_BLOCK = 2**22
+_MIN_ROWS_PER_BLOCK = 128
+# Multiply-adds from which a second thread repays its hand-over.
+_WORK_FOR_TWO_BLOCKS = 2**22
+
+
+def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
+    """Cut rows into blocks. The thread count has no say, so it changes no bit."""
+    units = sum(sizes[1:])
+    if sparse.issparse(X):
+        # Every block makes a whole gradient, so it must hold enough entries.
+        enough = 2 * X.shape[1] * X.shape[0] / max(X.nnz, 1)
+        length = (
+            max(_ACTIVATIONS_PER_BLOCK, min(enough * units, _MAX_ACTIVATIONS_PER_BLOCK))
+            / units
+        )
+    else:
+        length = _ACTIVATIONS_PER_BLOCK / (units + sizes[0] / 16)
+    count = math.ceil(n_rows / max(length, _MIN_ROWS_PER_BLOCK))
+    if not sparse.issparse(X) and n_rows * count_weights(sizes) > _WORK_FOR_TWO_BLOCKS:
+        count = max(count, 2)
+    if count > 1:
+        count = min(count + count % 2, n_rows)  # an odd block would idle a thread
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def read_rows(X: Matrix, which: slice | Array) -> Matrix:
+    """Return some rows in one fixed layout, so that X's own changes no bit."""
+    if not sparse.issparse(X):
+        return np.ascontiguousarray(X[which])
+    rows = sparse.csr_array(X[which])
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def inner_products(left: Matrix, right: Matrix) -> Array:
+    """Return left·rightᵀ as a dense float64 array."""
+    result = left.astype(float, copy=False) @ right.astype(float, copy=False).T
+    return np.asarray(result.toarray() if sparse.issparse(result) else result)
+
+
+def map_rows(
+    function: Callable[[Matrix, Allocator], Array], X: Matrix, sizes: Sizes, alone: bool
+) -> Array:
+    """Stack the results of `function` on each block, with no second copy of them."""
+    borders = block_borders(X, X.shape[0], sizes)
+    result: list[Array] = []
+    lock = threading.Lock()
+
+    def job(index: int, empty: Allocator) -> None:
+        part = function(read_rows(X, borders[index]), empty)
+        with lock:
+            if not result:
+                result.append(np.empty((X.shape[0], *part.shape[1:]), part.dtype))
+        result[0][borders[index]] = part
+
+    with borrow_threads() as team:
+        team.run(job, len(borders), alone)
+    return result[0]
+
+
+@dataclass(frozen=True)
+class LocalRows:
+    """The rows of X, or those that `index` picks. X is never copied whole."""
+
+    X: Matrix
+    targets: Array  # class indices, or a boolean matrix with one row per sample
+    weights: Array | None
+    sizes: Sizes
+    index: Array | None = None
+    offset: int = 0  # how many rows come before these, on other machines
+    alone: bool = False  # use no helper threads
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        n_rows = self.X.shape[0] if self.index is None else len(self.index)
+        return n_rows, self.X.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.X.dtype)
+
+    def take(self, which: Array) -> "LocalRows":
+        """Return a view of some of the rows."""
+        return replace(self, index=which if self.index is None else self.index[which])
+
+    def sum(self, kernel: Kernel) -> Sums:
+        """Add the blocks' results in their order, whichever thread ends first."""
+        total: Sums | None = None
+        finished: dict[int, Sums] = {}
+        turn = 0
+        lock = threading.Lock()
+
+        def job(index: int, empty: Allocator) -> None:
+            nonlocal total, turn
+            part = kernel(self._block(borders[index], empty))
+            with lock:
+                finished[index] = part
+                while turn in finished:
+                    total = add(total, finished.pop(turn))
+                    turn += 1
+
+        borders = self._borders
+        with borrow_threads() as team:
+            team.run(job, len(borders), self.alone)
+        assert total is not None
+        return total
+
+    def gram(self) -> Array:
+        X = read_rows(self.X, slice(None) if self.index is None else self.index)
+        return inner_products(X, X)
+
+    @cached_property
+    def _borders(self) -> list[slice]:
+        return block_borders(self.X, self.shape[0], self.sizes)
+
+    def _block(self, border: slice, empty: Allocator) -> Block:
+        which = border if self.index is None else self.index[border]
+        targets, n_outputs = self.targets[which], self.sizes[-1]
+        if targets.ndim == 2:
+            y = np.ascontiguousarray(targets.T)
+        else:
+            # A lone output stands for the second of two classes.
+            classes = [1] if n_outputs == 1 else range(n_outputs)
+            y = targets == np.array(classes, targets.dtype)[:, np.newaxis]
+        weights = None if self.weights is None else self.weights[which]
+        position = slice(self.offset + border.start, self.offset + border.stop)
+        return Block(read_rows(self.X, which), y, weights, position, empty)
