@@ -1,0 +1,1 @@
+"""From rows and settings to trained weights, with no scikit-learn."""

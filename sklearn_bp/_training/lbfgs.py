@@ -1,0 +1,130 @@
+"""scipy's L-BFGS-B, restarted now and then in freshly preconditioned coordinates."""
+
+import math
+from contextlib import suppress
+from itertools import chain, repeat
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from .._network.arrays import Array
+from .bases import Basis
+from .objective import Objective
+from .precondition import Preconditioner
+from .settings import Result, Settings
+from .stopping import History, Patience, has_levelled_off
+
+# Iterations between restarts; the last repeats. The curvature changes fastest early.
+_SCHEDULE = (5, 8, 13, 20, 30, 50)
+# scipy's own work grows with its memory, and more than this saves no iterations.
+_CORRECTIONS = 7
+# The first step's share of the Newton step. Each layer's estimate ignores that
+# the others move too, so the whole step overshoots.
+_FIRST_STEP = 0.3
+
+
+class _Point(NamedTuple):
+    weights: Array
+    cost: float
+    gradient: Array
+
+
+class _LeaveScipy(Exception):  # noqa: N818
+    """Ends a call of `minimize` from inside the objective or the callback."""
+
+
+def run_lbfgs(
+    objective: Objective,
+    basis: Basis,
+    weights: Array,
+    settings: Settings,
+    history: History,
+    floor: float,
+) -> Result:
+    """Minimise J from `weights`. Changes of J are judged against at least `floor`."""
+    return _Run(objective, basis, weights, settings, history, floor).finish()
+
+
+class _Run:
+    def __init__(
+        self,
+        objective: Objective,
+        basis: Basis,
+        weights: Array,
+        settings: Settings,
+        history: History,
+        floor: float,
+    ) -> None:
+        self.objective, self.basis, self.settings = objective, basis, settings
+        self.history, self.floor = history, floor
+        self.patience = Patience(settings.tol)
+        self.point = self.trial = _Point(weights, *objective.cost_and_gradient(weights))
+        self.evaluations = 1
+        self.stop_reason: str | None = None
+        if not (math.isfinite(self.point.cost) and np.isfinite(self.point.gradient).all()):
+            raise FloatingPointError("the cost or its gradient overflowed")
+
+    def finish(self) -> Result:
+        lengths = chain(_SCHEDULE, repeat(_SCHEDULE[-1]))
+        while self.stop_reason is None:
+            self._descend(next(lengths))
+        if not self.history.costs:
+            self.history.record(self.point.weights, self.point.cost)
+        return self.history.result(self.point.weights, self.stop_reason)
+
+    def _descend(self, iterations: int) -> None:
+        """Run scipy once, in coordinates that have the current point as origin."""
+        origin = self.point
+        coordinates = Preconditioner(self.objective, self.basis, origin.weights)
+        slope = coordinates.contract(origin.gradient)
+        newton_length = float(np.linalg.norm(slope))
+        unit = _FIRST_STEP * newton_length  # scipy's first step has length 1
+
+        def evaluate(u: Array) -> tuple[float, Array]:
+            if not u.any():
+                return origin.cost, unit * slope
+            self._try(origin.weights + coordinates.expand(unit * u))
+            return self.trial.cost, unit * coordinates.contract(self.trial.gradient)
+
+        options = {"maxiter": iterations, "maxcor": _CORRECTIONS, "ftol": 0, "gtol": 0}
+        with suppress(_LeaveScipy):
+            minimize(
+                evaluate,
+                np.zeros_like(slope),
+                jac=True,
+                method="L-BFGS-B",
+                callback=self._accept,
+                options=options,
+            )
+        if self.stop_reason is None and not self.point.cost < origin.cost:
+            # No step helped. That is a minimum if the Newton step promised little.
+            noise = 100 * float(np.finfo(self.objective.dtype).eps)
+            little = max(self.settings.tol, noise) * max(origin.cost, self.floor)
+            promised = newton_length**2 / 2
+            self.stop_reason = "converged" if promised < little else "line_search"
+
+    def _try(self, weights: Array) -> None:
+        if self.evaluations >= self.settings.max_fun:
+            self.stop_reason = "max_fun"
+            raise _LeaveScipy
+        self.evaluations += 1
+        self.trial = _Point(weights, *self.objective.cost_and_gradient(weights))
+        if not math.isfinite(self.trial.cost):
+            raise _LeaveScipy
+
+    def _accept(self, _: Array) -> None:
+        """End an iteration. The point that scipy accepts is the last that it tried."""
+        self.point, settings = self.trial, self.settings
+        validation_loss = self.history.record(self.point.weights, self.point.cost)
+        costs, window = self.history.costs, settings.n_iter_no_change
+        if validation_loss is not None:
+            self.patience.update(validation_loss)
+        if self.patience.misses > window:
+            self.stop_reason = "early_stopping"
+        elif has_levelled_off(costs, window, settings.tol, self.floor):
+            self.stop_reason = "converged"
+        elif len(costs) >= settings.max_iter:
+            self.stop_reason = "max_iter"
+        if self.stop_reason is not None:
+            raise _LeaveScipy

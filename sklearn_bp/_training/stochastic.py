@@ -1,0 +1,145 @@
+"""Mini-batch gradient descent and Adam, on the same gradient as L-BFGS."""
+
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._network.arrays import Array
+from .._network.parameters import without_biases
+from .._rows.local import LocalRows
+from .objective import Objective
+from .settings import Result, Settings
+from .stopping import History, Patience
+
+State = dict[str, Any]
+
+_AUTO_BATCH_SIZE = 200
+_SLOWDOWN = 5  # what the "adaptive" schedule divides the rate by
+_MIN_RATE = 1e-6  # and where it gives up
+# A run that ends this many times above its starting cost has diverged.
+_BLOW_UP = 1e3
+
+
+def new_state(seed: int, rows_seen: int = 0) -> State:
+    """Return the state of a solver at rest. It is pickled, so it stays plain."""
+    return {
+        "seed": seed,
+        "rows_seen": rows_seen,
+        "steps": 0,
+        "moments": [],
+        "slowdowns": 0,
+        "best": math.inf,
+        "misses": 0,
+    }
+
+
+def run_epochs(
+    objective: Objective, start: Array, settings: Settings, history: History, state: State
+) -> Result:
+    """Train from `start` for at most `max_iter` epochs. No argument is modified."""
+    weights, state = start.astype(objective.dtype), deepcopy(state)
+    step, n_moments = _STEPS[settings.solver]
+    if len(state["moments"]) != n_moments:
+        state.update(moments=[np.zeros_like(weights) for _ in range(n_moments)], steps=0)
+    decay = without_biases(np.full_like(weights, objective.decay), objective.network.sizes)
+    patience = Patience(settings.tol, state["best"], state["misses"])
+    stop_reason = "max_iter"
+
+    for _ in range(settings.max_iter):
+        rate = _learning_rate(settings, state)
+        for gradient in _batch_gradients(objective, weights, settings, state):
+            gradient += decay * weights
+            state["steps"] += 1
+            weights -= step(gradient, rate, settings, state)
+        state["rows_seen"] += objective.rows.shape[0]
+        cost = objective.cost(weights)
+        if not math.isfinite(cost):
+            raise FloatingPointError("the cost overflowed")
+        validation_loss = history.record(weights, cost)
+        patience.update(cost if validation_loss is None else validation_loss)
+        if patience.misses > settings.n_iter_no_change:
+            if _schedule(settings) != "adaptive" or rate <= _MIN_RATE:
+                stop_reason = "converged" if validation_loss is None else "early_stopping"
+                break
+            state["slowdowns"] += 1
+            patience.misses = 0
+
+    result = history.result(weights, stop_reason)
+    if result.cost > _BLOW_UP and result.cost > _BLOW_UP * objective.cost(start):
+        raise FloatingPointError(f"the cost grew to {result.cost:.3g}")
+    state.update(best=patience.best, misses=patience.misses)
+    return replace(result, state=state)
+
+
+def _batch_gradients(
+    objective: Objective, weights: Array, settings: Settings, state: State
+) -> Iterator[Array]:
+    """Yield one epoch's estimates of the loss's gradient, at the current weights."""
+    rows = objective.rows
+    assert isinstance(rows, LocalRows)
+    n_rows = rows.shape[0]
+    order = np.arange(n_rows)
+    if settings.shuffle:
+        # Seeded by the position in training, so that no generator need be kept.
+        np.random.default_rng([state["seed"], state["rows_seen"]]).shuffle(order)
+    size = _AUTO_BATCH_SIZE if settings.batch_size == "auto" else int(settings.batch_size)
+    kernel = partial(objective.network.loss_and_gradient, weights)
+    for first in range(0, n_rows, size):
+        batch = order[first : first + size]
+        _, total = rows.take(batch).sum(kernel)
+        # Divided by the weight that such a batch has on average, not by its own:
+        # heavy rows must count for more, even in batches of one.
+        total *= n_rows / (len(batch) * objective.rows_weight)
+        yield total.astype(weights.dtype, copy=False)
+
+
+def _schedule(settings: Settings) -> str:
+    return settings.learning_rate if settings.solver == "sgd" else "constant"
+
+
+def _learning_rate(settings: Settings, state: State) -> float:
+    factor = 1.0
+    if _schedule(settings) == "invscaling":
+        factor = (state["rows_seen"] + 1) ** -float(settings.power_t)
+    elif _schedule(settings) == "adaptive":
+        factor = _SLOWDOWN ** -state["slowdowns"]
+    return settings.learning_rate_init * factor
+
+
+def _sgd_step(gradient: Array, rate: float, settings: Settings, state: State) -> Array:
+    """v ← μ·v + η·∂J; the step is v, or μ·v + η·∂J with Nesterov's look-ahead."""
+    velocity: Array = state["moments"][0]
+    gradient *= rate
+    velocity *= settings.momentum
+    velocity += gradient
+    if settings.nesterovs_momentum:
+        return settings.momentum * velocity + gradient
+    return velocity
+
+
+def _adam_step(gradient: Array, rate: float, settings: Settings, state: State) -> Array:
+    """Kingma and Ba's step, with the bias corrections folded into the rate."""
+    mean, square = state["moments"]
+    beta_1, beta_2, steps = settings.beta_1, settings.beta_2, state["steps"]
+    # In place throughout: on a small batch this costs as much as the gradient.
+    mean -= gradient
+    mean *= beta_1
+    mean += gradient
+    np.square(gradient, out=gradient)
+    gradient *= 1 - beta_2
+    square *= beta_2
+    square += gradient
+    step = np.sqrt(square, out=gradient)
+    step += settings.epsilon
+    np.divide(mean, step, out=step)
+    step *= rate * math.sqrt(1 - beta_2**steps) / (1 - beta_1**steps)
+    return gradient
+
+
+# Each solver's step, and how many running averages it keeps.
+_STEPS = {"sgd": (_sgd_step, 1), "adam": (_adam_step, 2)}

@@ -1,0 +1,69 @@
+"""Weighted moments of the training data."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._network.arrays import Array
+from .._rows.base import Block, Rows, Sums
+
+# A spread below this share of the mean is the rounding error of a constant.
+_CONSTANT = 1e-13
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What starting weights, preconditioning and diagnosis know of the data."""
+
+    weight: float  # m
+    mean: Array
+    spread: Array  # standard deviations, exactly 0 for constant features
+    frequencies: Array  # the mean of each target
+
+    def precision(self, dtype: np.dtype[Any], max_offset: float) -> np.dtype[Any]:
+        """Return `dtype`, or float64 if a mean exceeds `max_offset` spreads.
+
+        Then w·x and the bias nearly cancel, and float32 keeps too few digits.
+        """
+        offset = (abs(self.mean) > max_offset * self.spread) & (self.spread > 0)
+        return np.dtype(np.float64) if offset.any() else dtype
+
+
+def summarize(rows: Rows) -> Summary:
+    """Take two passes, so that a large mean cannot swamp a small spread."""
+    weight, x_total, y_total = rows.sum(_totals)
+    mean = x_total / weight
+    deviation, squared_deviation = rows.sum(partial(_deviations, mean))
+    error = deviation / weight
+    variance = squared_deviation / weight - error**2
+    if not np.isfinite(variance).all():
+        raise FloatingPointError("the variance of a feature overflowed")
+    spread = np.sqrt(variance.clip(min=0))
+    spread[spread <= _CONSTANT * abs(mean)] = 0
+    return Summary(float(weight), mean + error, spread, y_total / weight)
+
+
+def _totals(block: Block) -> Sums:
+    weight = block.total(np.ones(block.X.shape[0]))
+    return weight, block.total(block.X.T), block.total(block.y)
+
+
+def _deviations(mean: Array, block: Block) -> Sums:
+    """Sum x − mean and its square."""
+    X = block.X
+    if not sparse.issparse(X):
+        centred = np.subtract(X, mean, out=block.empty(X.shape, np.float64))
+        return block.total(centred.T), block.total(np.square(centred, out=centred).T)
+
+    def total(data: Array) -> Any:
+        return block.total(sparse.csr_array((data, X.indices, X.indptr), X.shape).T)
+
+    stored = X.data - mean[X.indices]
+    weight = block.total(np.ones(X.shape[0]))
+    has_zeros = np.bincount(X.indices, minlength=len(mean)) < X.shape[0]
+    zeros = has_zeros * (weight - total(np.ones(X.nnz)))
+    zeros[zeros < _CONSTANT * weight] = 0
+    return total(stored) - zeros * mean, total(stored**2) + zeros * mean**2
