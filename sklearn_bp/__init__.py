@@ -1,0 +1,15 @@
+"""The back-propagation network as a scikit-learn classifier."""
+
+from ._estimators.classifier import BPClassifier
+from ._functional import backward, cost_and_gradient, forward
+from ._gradient_check import check_gradient
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "BPClassifier",
+    "backward",
+    "check_gradient",
+    "cost_and_gradient",
+    "forward",
+]

@@ -1,0 +1,1 @@
+"""The floor that speaks scikit-learn, and the only one that warns or prints."""
