@@ -124,6 +124,10 @@ class BaseNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         >>> BPClassifier.from_thetas([[[0, 2]]]).score([[-1], [3]], [1, 1])
         0.5
         """
+        if is_dask(X):
+            from .distributed import accuracy
+
+            return accuracy(self, self._predictor(), X, y, sample_weight)
         return float(super().score(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
@@ -145,4 +149,8 @@ class BaseNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     def _apply(self, reading: Reading, X: Any) -> Any:
         predictor = self._predictor()
+        if is_dask(X):
+            from .distributed import apply_lazily
+
+            return apply_lazily(self, predictor, reading, X)
         return predictor.apply(reading, read_features(X, self))

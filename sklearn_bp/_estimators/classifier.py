@@ -22,9 +22,10 @@ from . import fitting
 from .base import BaseNetworkClassifier
 from .data import Data, LocalData
 from .diagnosis import diagnose, overflow_explained
-from .features import is_dask, refuse_dask
+from .features import refuse_dask
 from .options import check_options
 from .progress import iteration_progress
+from .sources import open_data
 from .targets import read_classes, warn_of_one_hot
 from .thetas import read_thetas
 
@@ -244,8 +245,10 @@ class BPClassifier(BaseNetworkClassifier):
         """
         check_options(**self.get_params(deep=False))
         warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
-        with fitting.all_or_nothing(self):
-            data = LocalData.read(self, X, y, sample_weight, reset=not warm)
+        with (
+            fitting.all_or_nothing(self),
+            open_data(self, X, y, sample_weight, reset=not warm) as data,
+        ):
             data.check_two_classes(self.class_weight)
             if data.one_hot:
                 warn_of_one_hot()
@@ -348,7 +351,7 @@ class BPClassifier(BaseNetworkClassifier):
         seed = fitting.draw_seed(self.random_state)
         if not warm:
             self._clear_history()
-        with borrow_threads(), overflow_explained(fitting.settings_of(self)):
+        with borrow_threads(), overflow_explained(self):
             trainer = fitting.make_trainer(self, data, network, seed)
             result = self._best_result(trainer, seed, warm)
             problem = diagnose(trainer, self.alpha, result)
@@ -381,7 +384,7 @@ class BPClassifier(BaseNetworkClassifier):
         state = self._solver_state or new_state(
             fitting.draw_seed(self.random_state), self.t_
         )
-        with borrow_threads(), overflow_explained(settings):
+        with borrow_threads(), overflow_explained(self):
             trainer = Trainer(
                 network, data.rows(network.sizes, self.class_weight), settings, None
             )

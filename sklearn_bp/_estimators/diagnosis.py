@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -28,17 +29,17 @@ def diagnose(trainer: Trainer, alpha: float, result: Result) -> str | None:
 
 
 @contextmanager
-def overflow_explained(settings: Settings) -> Iterator[None]:
+def overflow_explained(model: Any) -> Iterator[None]:
     """Replace numpy's warnings with one error, raised if a result is not finite."""
     try:
         with np.errstate(all="ignore"):
             yield
     except (FloatingPointError, OverflowError, np.linalg.LinAlgError) as error:
         cure = f"The scale of X, or of the weights or alpha, is too large. {_SCALE}"
-        if settings.solver != "lbfgs":
+        if model.solver != "lbfgs":
             cure = (
                 "The learning rate, or else the scale of X, is too large. Lower "
-                f"learning_rate_init={settings.learning_rate_init:g}. {_SCALE}"
+                f"learning_rate_init={model.learning_rate_init:g}. {_SCALE}"
             )
         raise ValueError(f"Training failed: {error}. {cure}") from error
 

@@ -50,7 +50,7 @@ def decode(codes: Array, classes: Array, indicator: str | None) -> Any:
 
 def read_targets(y: Any, n_rows: int | None = None) -> Targets:
     """Check y, against the length of X if that is given, and code it."""
-    labels = _to_array(y)
+    labels = to_array(y)
     if n_rows is not None:
         check_length("y", len(labels), n_rows)
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -115,7 +115,8 @@ def warn_of_one_hot() -> None:
     )
 
 
-def _to_array(y: Any) -> Array:
+def to_array(y: Any) -> Array:
+    """Return y as a 1-D or 2-D array, its labels still unchecked."""
     if y is None:
         raise ValueError(
             "This estimator requires y to be passed, but the target y is None."

@@ -71,10 +71,10 @@ def combine(targets: Targets, weights: Array | None, factors: Array) -> Array | 
     return None if weights is None or (weights == 1).all() else weights
 
 
-def check_some_weight(total: float) -> None:
+def check_some_weight(total: float, rows: str = "Every row") -> None:
     """Raise if no row counts."""
     if total == 0:
         raise ValueError(
-            "Every row has weight zero. Check sample_weight and class_weight: at least "
+            f"{rows} has weight zero. Check sample_weight and class_weight: at least "
             "one row needs a weight above zero."
         )

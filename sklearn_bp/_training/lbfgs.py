@@ -34,19 +34,9 @@ class _LeaveScipy(Exception):  # noqa: N818
     """Ends a call of `minimize` from inside the objective or the callback."""
 
 
-def run_lbfgs(
-    objective: Objective,
-    basis: Basis,
-    weights: Array,
-    settings: Settings,
-    history: History,
-    floor: float,
-) -> Result:
-    """Minimise J from `weights`. Changes of J are judged against at least `floor`."""
-    return _Run(objective, basis, weights, settings, history, floor).finish()
+class LBFGS:
+    """One run from `weights`. Changes of J are judged against at least `floor`."""
 
-
-class _Run:
     def __init__(
         self,
         objective: Objective,
@@ -65,8 +55,9 @@ class _Run:
         if not (math.isfinite(self.point.cost) and np.isfinite(self.point.gradient).all()):
             raise FloatingPointError("the cost or its gradient overflowed")
 
-    def finish(self) -> Result:
-        lengths = chain(_SCHEDULE, repeat(_SCHEDULE[-1]))
+    def run(self, near_minimum: bool) -> Result:
+        """Minimise J. Near a minimum the curvature has settled, so restarts are rare."""
+        lengths = chain(() if near_minimum else _SCHEDULE, repeat(_SCHEDULE[-1]))
         while self.stop_reason is None:
             self._descend(next(lengths))
         if not self.history.costs:

@@ -12,7 +12,7 @@ from .._network.parameters import roll, to_layers
 from .._rows.base import Block, Rows, Sums
 from .bases import Basis, input_basis
 from .initialize import initial_weights
-from .lbfgs import run_lbfgs
+from .lbfgs import LBFGS
 from .objective import Network, Objective
 from .settings import Result, Settings
 from .stochastic import State, run_epochs
@@ -75,6 +75,21 @@ class Trainer:
         history = History(objective, self.validation, report)
         if self.settings.solver != "lbfgs":
             return run_epochs(objective, weights, self.settings, history, state)
+        return self._run_lbfgs(objective, weights, history, near_minimum=False)
+
+    def follow(self, alpha: float, minima: list[Array]) -> Result:
+        """Run L-BFGS at the next λ of a path, given the minima at the earlier ones."""
+        objective, start = self.objective(alpha), minima[-1]
+        if len(minima) > 1:
+            # The minimum tends to go on moving as it last did.
+            move = minima[-1] - minima[-2]
+            start = min([start, start + move / 2, start + move], key=objective.cost)
+        history = History(objective, self.validation, lambda *_: None)
+        return self._run_lbfgs(objective, start, history, near_minimum=True)
+
+    def _run_lbfgs(
+        self, objective: Objective, weights: Array, history: History, near_minimum: bool
+    ) -> Result:
         weights = weights.astype(np.float64)
         if objective.decay:
             # Weights that no row can see are zero at the minimum. Start there.
@@ -83,7 +98,8 @@ class Trainer:
             b += (W - visible) @ self.summary.mean
             W[...] = visible
         floor = _NEGLIGIBLE_COST * (self.baseline or 1)
-        result = run_lbfgs(objective, self._basis, weights, self.settings, history, floor)
+        solver = LBFGS(objective, self._basis, weights, self.settings, history, floor)
+        result = solver.run(near_minimum)
         return replace(result, weights=result.weights.astype(self.dtype, copy=False))
 
     def has_collapsed(self, weights: Array) -> bool:

@@ -1,0 +1,134 @@
+"""Training along a path of λ within one fold, and the table of all folds."""
+
+import time
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+from .._network.arrays import Array
+from .._rows.threads import borrow_threads
+from . import fitting
+from .classifier import BPClassifier
+from .data import LocalData
+from .diagnosis import overflow_explained
+from .targets import decode
+from .weights import check_some_weight
+
+
+class Point(NamedTuple):
+    """One fit: one λ in one fold."""
+
+    alpha: float
+    train_score: float
+    test_score: float
+    cost: float
+    fit_time: float
+    n_iter: int
+    stop_reason: str
+
+
+@dataclass(frozen=True)
+class Path:
+    """All that the folds have in common."""
+
+    model: BPClassifier
+    data: LocalData
+    alphas: Array  # ascending
+    scorer: Any
+    score_params: dict[str, Any]
+    seed: int
+
+    def walk(self, train: Array, test: Array) -> Iterator[Point]:
+        """Fit each λ from the weights of the one before, from weak to strong.
+
+        The other way round fails: a strong penalty drives the weights to zero,
+        where the gradient vanishes, and no weaker one brings them back.
+        """
+        started = time.perf_counter()
+        model, seed = copy(self.model), self.seed
+        training, held_out = self.data.take(train), self.data.take(test)
+        check_some_weight(held_out.totals.sum(), "Every row of a validation fold")
+        network = fitting.plan_network(model, training)
+        with borrow_threads():
+            with overflow_explained(model):
+                trainer = fitting.make_trainer(model, training, network, seed)
+            # An absent class's bias sinks without end. Carried along the path, it
+            # would count against the later λ.
+            can_carry = trainer.summary.frequencies.all()
+            minima: list[Array] = []
+            for alpha in self.alphas.tolist():
+                with overflow_explained(model):
+                    if minima and can_carry:
+                        result = trainer.follow(alpha, minima)
+                    else:
+                        starts = fitting.random_starts(trainer, model.n_init, seed)
+                        result = fitting.best_run(trainer, alpha, starts, seed)
+                minima = [*minima[-1:], result.weights]
+                seconds = time.perf_counter() - started
+                model.alpha = alpha
+                model._set_network(
+                    network, result.weights, training.classes, training.indicator
+                )
+                model._clear_history()
+                model._record(result, trainer.summary.weight)
+                scores = (
+                    self._score(model, training, train),
+                    self._score(model, held_out, test),
+                )
+                yield Point(
+                    alpha, *scores, result.cost, seconds, model.n_iter_, result.stop_reason
+                )
+                started = time.perf_counter()
+
+    def walk_all(self, train: Array, test: Array) -> list[Point]:
+        """Do `walk` in one go, as a job for another process."""
+        return list(self.walk(train, test))
+
+    def _score(self, model: BPClassifier, part: LocalData, index: Array) -> float:
+        def take(value: Any) -> Any:
+            per_row = np.shape(value)[:1] == self.data.X.shape[:1]
+            return np.asarray(value)[index] if per_row else value
+
+        params = {name: take(value) for name, value in self.score_params.items()}
+        return float(self.scorer(model, part.X, labels_of(part), **params))
+
+
+def labels_of(data: LocalData) -> Array:
+    """Return y as a plain array."""
+    y = decode(data.targets.codes, data.classes, data.indicator)
+    return np.asarray(y.toarray() if sparse.issparse(y) else y)
+
+
+def tabulate(alphas: Array, folds: list[list[Point]]) -> dict[str, Any]:
+    """Return `cv_results_`: a column per key, and a row per λ."""
+
+    def grid(field: str) -> Array:
+        return np.array([[getattr(point, field) for point in fold] for fold in folds])
+
+    results: dict[str, Any] = {
+        "param_alpha": alphas.copy(),
+        "params": [{"alpha": alpha} for alpha in alphas.tolist()],
+    }
+    for name in ("test_score", "train_score"):
+        scores = grid(name)
+        results |= {f"split{i}_{name}": row for i, row in enumerate(scores)}
+        # A fold on which the score is undefined says nothing about any λ.
+        scores = scores[np.isfinite(scores).all(axis=1)]
+        if not len(scores):
+            raise ValueError(
+                f"Every fold has a {name} that is not finite. Use another scoring, or a cv "
+                "whose folds hold every class."
+            )
+        results |= {f"mean_{name}": scores.mean(axis=0), f"std_{name}": scores.std(axis=0)}
+    return results | {
+        "rank_test_score": rankdata(-results["mean_test_score"], "min").astype(int),
+        "mean_train_cost": grid("cost").mean(axis=0),
+        "mean_fit_time": grid("fit_time").mean(axis=0),
+        "std_fit_time": grid("fit_time").std(axis=0),
+        "mean_n_iter": grid("n_iter").mean(axis=0),
+    }
