@@ -4,6 +4,7 @@ from ._estimators.classifier import BPClassifier
 from ._estimators.classifier_cv import BPClassifierCV
 from ._functional import backward, cost_and_gradient, forward
 from ._gradient_check import check_gradient
+from ._persistence import load_model, save_model
 
 __version__ = "1.0.0"
 
@@ -14,4 +15,6 @@ __all__ = [
     "check_gradient",
     "cost_and_gradient",
     "forward",
+    "load_model",
+    "save_model",
 ]

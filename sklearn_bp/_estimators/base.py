@@ -3,12 +3,15 @@
 from typing import Any
 
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._network import predictions
 from .features import is_dask, read_features
 from .predictor import Predictor, Reading
+from .targets import read_targets
+from .weights import check_some_weight, class_totals, read_weights
 
 
 class BaseNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -128,7 +131,11 @@ class BaseNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             from .distributed import accuracy
 
             return accuracy(self, self._predictor(), X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+        predicted = self.predict(X)
+        targets = read_targets(y, predicted.shape[0])
+        weights = read_weights(sample_weight, predicted.shape[0])
+        check_some_weight(class_totals(targets, weights).sum())
+        return float(accuracy_score(targets.labels(), predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

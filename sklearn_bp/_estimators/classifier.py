@@ -23,7 +23,7 @@ from .base import BaseNetworkClassifier
 from .data import Data, LocalData
 from .diagnosis import diagnose, overflow_explained
 from .features import refuse_dask
-from .options import check_options
+from .options import check_options, network_sizes
 from .progress import iteration_progress
 from .sources import open_data
 from .targets import read_classes, warn_of_one_hot
@@ -328,7 +328,7 @@ class BPClassifier(BaseNetworkClassifier):
         sizes = layer_sizes(thetas)
         model = cls(**{"hidden_layer_sizes": sizes[1:-1], **params})
         check_options(**model.get_params(deep=False))
-        if tuple(np.atleast_1d(model.hidden_layer_sizes)) != sizes[1:-1]:
+        if network_sizes(sizes[0], model.hidden_layer_sizes, sizes[-1]) != sizes:
             raise ValueError(
                 f"hidden_layer_sizes={model.hidden_layer_sizes!r} contradicts thetas, "
                 f"whose hidden layers are {sizes[1:-1]}. Leave it out."

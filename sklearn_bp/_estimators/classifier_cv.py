@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -19,14 +18,13 @@ from .classifier import BPClassifier
 from .data import LocalData
 from .diagnosis import UNFINISHED
 from .features import listing, refuse_dask
+from .grid import make_grid
 from .options import check_options
-from .path import Path, Point, labels_of, tabulate
+from .path import Path, Point, tabulate
 from .progress import progress
 from .scoring import make_scorer, route
 from .targets import warn_of_one_hot
 
-# The ends of the default grid, as λ/m. Sigmoid networks collapse not far above it.
-_GRID = (3e-6, 3e-2)
 # The parameters that are handed to every BPClassifier.
 _SHARED = (
     "hidden_layer_sizes",
@@ -53,8 +51,9 @@ class BPClassifierCV(BaseNetworkClassifier):
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     alphas : int or sequence of float, default=9
-        The values of λ, in any order. A count spaces that many logarithmically
-        from 3e-6 to 3e-2 times the rows' total weight.
+        The values of λ, in any order. A count spaces that many logarithmically.
+        With m the total weight of n distinct rows, λ/m then runs from 0.01/n (but at
+        least 1e-6) to 0.03.
     cv : int, splitter or iterable of (train, test), default=5
         An integer means that many folds, stratified unless y is multilabel.
     scoring : str or callable, default=None
@@ -184,13 +183,13 @@ class BPClassifierCV(BaseNetworkClassifier):
                 warn_of_one_hot()
             model = BPClassifier(**{name: getattr(self, name) for name in _SHARED})
             fitting.plan_network(model, data)  # refuses a huge network at once
-            scorer, labels = make_scorer(self.scoring), labels_of(data)
+            scorer, labels = make_scorer(self.scoring), data.targets.labels()
             split_params, score_params = route(self, scorer, data.weights, params)
             splitter = check_cv(self.cv, labels, classifier=True)
             splits = _read_splits(
                 splitter.split(data.X, labels, **split_params), len(labels)
             )
-            self.alphas_ = self._grid(data)
+            self.alphas_ = make_grid(self.alphas, data, self.class_weight)
             seed = fitting.draw_seed(self.random_state)
             path = Path(model, data, self.alphas_, scorer, score_params, seed)
 
@@ -230,14 +229,6 @@ class BPClassifierCV(BaseNetworkClassifier):
 
     def _network_holder(self) -> BPClassifier:
         return self.best_estimator_
-
-    def _grid(self, data: LocalData) -> Array:
-        if not isinstance(self.alphas, Integral):
-            return np.unique(np.asarray(self.alphas, dtype=np.float64))
-        weight = data.factors(self.class_weight) @ data.totals
-        if self.alphas == 1:
-            return np.array([weight * np.sqrt(np.prod(_GRID))])
-        return np.asarray(weight * np.geomspace(*_GRID, int(self.alphas)))
 
     def _walk_folds(
         self, path: Path, splits: list[tuple[Array, Array]], step: Callable[[str], None]

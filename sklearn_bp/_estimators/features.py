@@ -60,7 +60,7 @@ def read_features(X: Any, estimator: Any = None, *, reset: bool = False) -> Matr
     if not reset and _is_ready(X, estimator):
         matrix = X
     else:
-        matrix = _convert(X)
+        matrix = convert(X)
         if estimator is not None:
             named = X if hasattr(X, "columns") else matrix
             validate_data(estimator, named, reset=reset, skip_check_array=True)
@@ -79,7 +79,8 @@ def _is_ready(X: Any, estimator: Any) -> bool:
     )
 
 
-def _convert(X: Any) -> Matrix:
+def convert(X: Any) -> Matrix:
+    """Return X as a float array or CSR matrix, whose values may not be finite."""
     # Conversion would quietly unmask entries, and turn dates into numbers.
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
         raise ValueError(_MISSING.format(_columns(X, np.ma.getmaskarray(X).any(axis=0))))

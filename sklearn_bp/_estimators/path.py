@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.stats import rankdata
 
 from .._network.arrays import Array
@@ -16,7 +15,6 @@ from . import fitting
 from .classifier import BPClassifier
 from .data import LocalData
 from .diagnosis import overflow_explained
-from .targets import decode
 from .weights import check_some_weight
 
 
@@ -95,13 +93,7 @@ class Path:
             return np.asarray(value)[index] if per_row else value
 
         params = {name: take(value) for name, value in self.score_params.items()}
-        return float(self.scorer(model, part.X, labels_of(part), **params))
-
-
-def labels_of(data: LocalData) -> Array:
-    """Return y as a plain array."""
-    y = decode(data.targets.codes, data.classes, data.indicator)
-    return np.asarray(y.toarray() if sparse.issparse(y) else y)
+        return float(self.scorer(model, part.X, part.targets.labels(), **params))
 
 
 def tabulate(alphas: Array, folds: list[list[Point]]) -> dict[str, Any]:

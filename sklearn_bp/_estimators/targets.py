@@ -26,6 +26,10 @@ class Targets:
     codes: Array  # indices into `classes`; for multilabel, a boolean matrix
     indicator: str | None  # for multilabel only: y's dtype, or "sparse"
 
+    def labels(self) -> Array:
+        """Return y as a plain array."""
+        return self.codes.astype(int) if self.indicator else self.classes[self.codes]
+
     def recode(self, classes: Array) -> "Targets":
         """Return the same rows as indices into `classes`, which must hold them all."""
         if self.indicator:
@@ -65,6 +69,8 @@ def read_targets(y: Any, n_rows: int | None = None) -> Targets:
             "Unknown label type: y is continuous, but a classifier needs classes. Bin "
             "the values, or use a regressor."
         )
+    if kind in "SV":
+        raise ValueError("Unknown label type: y holds bytes. Decode them to strings.")
     if labels.ndim == 1:
         classes = np.unique(labels)
         return Targets(classes, classes.searchsorted(labels).astype(np.int32), None)
@@ -141,7 +147,7 @@ def _narrow(labels: Array, keep_objects: bool) -> Array:
     types = set(map(type, labels.flat))
     if all(issubclass(kind, str) for kind in types):
         return labels if keep_objects else labels.astype(str)
-    if all(issubclass(kind, Real | np.bool_) for kind in types) or types == {bytes}:
+    if all(issubclass(kind, Real | np.bool_) for kind in types):
         return np.array(labels.tolist())
     if any(map(_is_missing, labels.flat)):
         raise ValueError(_MISSING)

@@ -1,5 +1,6 @@
 """Reading a user's Θ matrices."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -48,7 +49,7 @@ def _chains(shapes: list[Any], n_features: int | None) -> bool:
 def _explain(shapes: list[Any], n_features: int | None) -> str:
     """Name the simplest mistake whose mending would make the shapes chain."""
     everything = list(range(len(shapes)))
-    mistakes = {
+    mistakes: dict[str, Callable[[int, int], tuple[int, int]]] = {
         "transposed": lambda rows, columns: (columns, rows),
         "missing the bias column": lambda rows, columns: (rows, columns + 1),
     }

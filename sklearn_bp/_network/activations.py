@@ -38,7 +38,7 @@ ACTIVATIONS = {
     "logistic": Activation(sigmoid, _sigmoid_slope),
     "tanh": Activation(np.tanh, _tanh_slope),
     "relu": Activation(
-        lambda z, out: np.maximum(z, 0, out=out),
+        lambda z, out: z.clip(0, np.inf, out=out),
         lambda a, out: np.greater(a, 0, out=out),
     ),
     "identity": Activation(np.positive, lambda a, out: out.fill(1)),

@@ -39,7 +39,7 @@ def _logistic(z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
     sign += 1
     np.multiply(sign, z, out=t)
     # Past t = 40 the two equal t and ±1 to the last bit, so eᵗ need not overflow.
-    np.exp(t.clip(-np.inf, 40, out=e), out=e)
+    np.exp(np.minimum(t, 40, out=e), out=e)
     np.maximum(np.log1p(e, out=terms), t, out=terms)
     e /= np.add(e, 1, out=t)
     return terms.sum(axis=0), np.multiply(e, sign, out=e)
@@ -66,7 +66,7 @@ def _squared_error(z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
 
 
 def _variance(h: Array) -> Array:
-    return h * (1 - h)
+    return np.asarray(h * (1 - h))
 
 
 def _squared_slope(h: Array) -> Array:

@@ -19,7 +19,7 @@ def choices(z: Array, kind: str) -> Array:
     """Return each sample's class index, or which of its labels are on."""
     if kind == "multilabel":
         return z > 0
-    return (z[0] > 0).astype(np.intp) if len(z) == 1 else z.argmax(axis=0)
+    return np.asarray(z[0] > 0 if len(z) == 1 else z.argmax(axis=0), np.intp)
 
 
 def decisions(z: Array, kind: str) -> Array:

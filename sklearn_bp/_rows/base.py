@@ -19,8 +19,13 @@ class Block(NamedTuple):
 
     def total(self, values: Matrix) -> Any:
         """Return the weighted sum over the last axis, which runs over samples."""
-        weights = np.ones(self.X.shape[0]) if self.weights is None else self.weights
-        return values @ weights
+        if self.weights is not None:
+            return values @ self.weights
+        return (
+            values.sum(dtype=float)
+            if values.ndim == 1
+            else values @ np.ones(values.shape[1])
+        )
 
 
 # A kernel returns numbers and new arrays, never scratch.
@@ -47,9 +52,9 @@ class Rows(Protocol):
 
 
 def add(total: Sums | None, part: Sums) -> Sums:
-    """Add `part` to a running total, in place once there is one."""
+    """Add `part` to a running total, in place. The first part becomes the total."""
     if total is None:
-        return tuple(np.array(item, dtype=np.float64) for item in part)
+        return tuple(np.asarray(item, dtype=np.float64) for item in part)
     for running, item in zip(total, part, strict=True):
-        running += item  # noqa: PLW2901
+        running += item
     return total

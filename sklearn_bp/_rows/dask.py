@@ -5,10 +5,11 @@ lost worker held can be computed again.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -17,9 +18,10 @@ import numpy as np
 from dask.system import CPU_COUNT
 from distributed import futures_of, get_client
 
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array
 from .base import Kernel, Sums, add
 from .local import LocalRows, inner_products
+from .threads import borrow_threads
 
 # Overhead grows with the number of tasks, and a worker's memory with their size.
 _VALUES_PER_GROUP = 2**23
@@ -28,11 +30,12 @@ _FAN_IN = 16
 
 def partitions(collection: Any) -> list[Any]:
     """Return the delayed row partitions of a Dask array, DataFrame or Series."""
-    if not hasattr(collection, "chunks"):
-        return list(collection.to_delayed())
-    if collection.ndim == 2 and collection.numblocks[1] > 1:
+    if hasattr(collection, "chunks") and collection.ndim == 2:
         collection = collection.rechunk({1: -1})
-    return list(collection.to_delayed().ravel())
+    # Optimised apart, X and y would each get their own run of a shuffle or a merge,
+    # and two runs need not give the rows in the same order.
+    parts = collection.to_delayed(optimize_graph=False)
+    return parts if isinstance(parts, list) else list(parts.ravel())
 
 
 def known_lengths(collection: Any) -> list[float]:
@@ -45,11 +48,9 @@ def known_lengths(collection: Any) -> list[float]:
 class Partitioned:
     """A collection's partitions, which can be cut anew at any rows."""
 
-    def __init__(self, parts: Sequence[Any], lengths: Sequence[float]) -> None:
-        if np.isnan(lengths).any():
-            lengths = dask.compute(*(dask.delayed(_length)(part) for part in parts))
+    def __init__(self, parts: Sequence[Any], lengths: Sequence[int]) -> None:
         self._parts = parts
-        self._borders = [0, *accumulate(map(int, lengths))]
+        self._borders = [0, *accumulate(lengths)]
         self.n_rows = self._borders[-1]
 
     def between(self, start: int, stop: int) -> list[Any]:
@@ -61,6 +62,19 @@ class Partitioned:
                 whole = high - low == last - first
                 pieces.append(part if whole else dask.delayed(_cut)(part, low, high))
         return pieces
+
+
+def measure(*arguments: Any) -> list[Partitioned]:
+    """Find the partitions' lengths in at most one pass. An array is one partition."""
+    parts, lengths = [], []
+    for data in arguments:
+        lazy = not isinstance(data, np.ndarray)
+        parts.append(partitions(data) if lazy else [dask.delayed(data, traverse=False)])
+        known = zip(parts[-1], known_lengths(data) if lazy else [len(data)], strict=True)
+        lengths.append(
+            [dask.delayed(_length)(part) if math.isnan(n) else n for part, n in known]
+        )
+    return list(map(Partitioned, parts, dask.compute(*lengths)))
 
 
 def group_borders(n_rows: int, n_features: int) -> list[tuple[int, int]]:
@@ -88,18 +102,19 @@ def persisted(tasks: list[Any]) -> Iterator[list[Any]]:
 class DaskRows:
     """Groups of rows, each of which one task sums with `LocalRows`."""
 
-    features: list[Any]  # each group's delayed X
-    targets: list[Any]  # and the rest of it, as a delayed LocalRows that lacks X
+    # A group holds X and y together, so that it is lost and remade as a whole.
+    groups: list[Any]
+    offsets: list[int]
+    localize: Callable[[Any], LocalRows]  # opens a group, on its worker
     shape: tuple[int, int]
     dtype: np.dtype[Any]
 
     def sum(self, kernel: Kernel) -> Sums:
         """Send the kernel out, and add up in a fixed order what comes back."""
-        shared = dask.delayed(kernel, traverse=False)  # sent once, not once per task
-        parts = [
-            dask.delayed(_sum_group)(shared, X, rest)
-            for X, rest in zip(self.features, self.targets, strict=True)
-        ]
+        # One task for the weights, so that they are sent once.
+        shared = dask.delayed(kernel, traverse=False)
+        run = partial(dask.delayed(_sum_group), self.localize, shared)
+        parts = list(map(run, self.groups, self.offsets))
         while len(parts) > _FAN_IN:
             starts = range(0, len(parts), _FAN_IN)
             parts = [dask.delayed(_add_all)(*parts[i : i + _FAN_IN]) for i in starts]
@@ -108,9 +123,9 @@ class DaskRows:
             return _add_all(*dask.compute(*parts, optimize_graph=False))
 
     def gram(self) -> Array:
-        product = dask.delayed(inner_products)
+        product = partial(dask.delayed(_gram_block), self.localize)
         (blocks,) = dask.compute(
-            [[product(a, b) for b in self.features] for a in self.features]
+            [[product(a, b) for b in self.groups] for a in self.groups]
         )
         return np.block(blocks)
 
@@ -131,9 +146,16 @@ def _cut(part: Any, start: int, stop: int) -> Any:
     return rows[start:stop]
 
 
-def _sum_group(kernel: Kernel, X: Matrix, rest: LocalRows) -> Sums:
-    return replace(rest, X=X).sum(kernel)
+def _sum_group(localize: Any, kernel: Kernel, group: Any, offset: int) -> Sums:
+    rows: LocalRows = localize(group)
+    # Alone, because the worker already runs a task on each of its threads.
+    return replace(rows, offset=offset, alone=True).sum(kernel)
+
+
+def _gram_block(localize: Any, left: Any, right: Any) -> Array:
+    with borrow_threads():
+        return inner_products(localize(left).X, localize(right).X)
 
 
 def _add_all(*parts: Sums) -> Sums:
-    return reduce(add, parts[1:], add(None, parts[0]))
+    return reduce(add, parts[1:], deepcopy(parts[0]))  # a task must not change its input

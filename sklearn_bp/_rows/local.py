@@ -3,8 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from .._network.parameters import Sizes, count_weights
 from .base import Block, Kernel, Sums, add
 from .threads import borrow_threads
 
-_ACTIVATIONS_PER_BLOCK = 2**16
+_ACTIVATIONS_PER_BLOCK = 2**18
 _MAX_ACTIVATIONS_PER_BLOCK = 2**22
 _MIN_ROWS_PER_BLOCK = 128
 # Multiply-adds from which a second thread repays its hand-over.
@@ -25,18 +24,15 @@ _WORK_FOR_TWO_BLOCKS = 2**22
 def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
     """Cut rows into blocks. The thread count has no say, so it changes no bit."""
     units = sum(sizes[1:])
-    if sparse.issparse(X):
-        # Every block makes a whole gradient, so it must hold enough entries.
-        enough = 2 * X.shape[1] * X.shape[0] / max(X.nnz, 1)
-        length = (
-            max(_ACTIVATIONS_PER_BLOCK, min(enough * units, _MAX_ACTIVATIONS_PER_BLOCK))
-            / units
-        )
+    if isinstance(X, np.ndarray):
+        length = _ACTIVATIONS_PER_BLOCK / (units + sizes[0] / 8)
+        least = 2 if n_rows * count_weights(sizes) > _WORK_FOR_TWO_BLOCKS else 1
     else:
-        length = _ACTIVATIONS_PER_BLOCK / (units + sizes[0] / 16)
-    count = math.ceil(n_rows / max(length, _MIN_ROWS_PER_BLOCK))
-    if not sparse.issparse(X) and n_rows * count_weights(sizes) > _WORK_FOR_TWO_BLOCKS:
-        count = max(count, 2)
+        # Every block makes a whole gradient, so it must hold enough entries.
+        enough = units * 2 * X.shape[1] * X.shape[0] / max(X.nnz, 1)
+        length = np.clip(enough, _ACTIVATIONS_PER_BLOCK, _MAX_ACTIVATIONS_PER_BLOCK) / units
+        least = 1
+    count = max(math.ceil(n_rows / max(length, _MIN_ROWS_PER_BLOCK)), least)
     if count > 1:
         count = min(count + count % 2, n_rows)  # an odd block would idle a thread
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
@@ -44,9 +40,10 @@ def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
 
 def read_rows(X: Matrix, which: slice | Array) -> Matrix:
     """Return some rows in one fixed layout, so that X's own changes no bit."""
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         return np.ascontiguousarray(X[which])
-    rows = sparse.csr_array(X[which])
+    is_whole = isinstance(which, slice) and which.indices(X.shape[0]) == (0, X.shape[0], 1)
+    rows = sparse.csr_array(X if is_whole else X[which])  # slicing would copy
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
@@ -79,7 +76,7 @@ def map_rows(
     return result[0]
 
 
-@dataclass(frozen=True)
+@dataclass
 class LocalRows:
     """The rows of X, or those that `index` picks. X is never copied whole."""
 
@@ -98,11 +95,13 @@ class LocalRows:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.X.dtype)
+        dtype: np.dtype[Any] = self.X.dtype
+        return dtype
 
     def take(self, which: Array) -> "LocalRows":
         """Return a view of some of the rows."""
-        return replace(self, index=which if self.index is None else self.index[which])
+        index = which if self.index is None else self.index[which]
+        return LocalRows(self.X, self.targets, self.weights, self.sizes, index)
 
     def sum(self, kernel: Kernel) -> Sums:
         """Add the blocks' results in their order, whichever thread ends first."""
@@ -120,7 +119,7 @@ class LocalRows:
                     total = add(total, finished.pop(turn))
                     turn += 1
 
-        borders = self._borders
+        borders = block_borders(self.X, self.shape[0], self.sizes)
         with borrow_threads() as team:
             team.run(job, len(borders), self.alone)
         assert total is not None
@@ -130,10 +129,6 @@ class LocalRows:
         X = read_rows(self.X, slice(None) if self.index is None else self.index)
         return inner_products(X, X)
 
-    @cached_property
-    def _borders(self) -> list[slice]:
-        return block_borders(self.X, self.shape[0], self.sizes)
-
     def _block(self, border: slice, empty: Allocator) -> Block:
         which = border if self.index is None else self.index[border]
         targets, n_outputs = self.targets[which], self.sizes[-1]
@@ -141,8 +136,8 @@ class LocalRows:
             y = np.ascontiguousarray(targets.T)
         else:
             # A lone output stands for the second of two classes.
-            classes = [1] if n_outputs == 1 else range(n_outputs)
-            y = targets == np.array(classes, targets.dtype)[:, np.newaxis]
+            classes = np.arange(max(n_outputs, 2), dtype=targets.dtype)[-n_outputs:]
+            y = targets == classes[:, np.newaxis]
         weights = None if self.weights is None else self.weights[which]
         position = slice(self.offset + border.start, self.offset + border.stop)
         return Block(read_rows(self.X, which), y, weights, position, empty)

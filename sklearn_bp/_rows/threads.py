@@ -8,16 +8,17 @@ they would on BLAS.
 
 import math
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .._network.arrays import Allocator, Array
+from . import blas
+
+# The allocator itself is quick to reuse arrays with fewer entries than this.
+_SMALL = 2**13
 
 
 class _Scratch(threading.local):
@@ -28,6 +29,8 @@ class _Scratch(threading.local):
         self.taken = 0
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        if math.prod(shape) < _SMALL:
+            return np.empty(shape, dtype)
         size = math.prod(shape) * np.dtype(dtype).itemsize
         buffer = self.buffers.get(self.taken)
         if buffer is None or buffer.size < size:
@@ -41,7 +44,9 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.helpers = ThreadPoolExecutor(max(size - 1, 1), "sklearn_bp")
+        self.helpers = ThreadPoolExecutor(
+            max(size - 1, 1), "sklearn_bp", blas.hold_to_one, (blas.libraries()[1],)
+        )
         self._scratch = _Scratch()
 
     def run(
@@ -59,8 +64,8 @@ class Team:
             waiting.clear()
             # A helper that has not started is busy with another fit.
             started = [future for future in futures if not future.cancel()]
-            if started:
-                wait(started)
+            for future in started:
+                future.exception()  # waits
         for future in started:
             future.result()
 
@@ -76,36 +81,38 @@ class Team:
                 job(index, self._scratch.empty)
 
 
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
 class _Lease:
-    """The BLAS limit is process-wide: the first user sets it, the last lifts it."""
+    """Counts its users: the first holds BLAS to one thread, and the last lets go."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._cleanup = ExitStack()
+        self._this_thread = threading.local()
 
-    @contextmanager
-    def __call__(self) -> Iterator[Team]:
+    def __enter__(self) -> Team:
         with self._lock:
+            shared, per_thread = blas.libraries()
+            own = blas.hold_to_one(per_thread)
+            vars(self._this_thread).setdefault("counts", []).append(own)
             if self._users == 0:
-                allowed = [library["num_threads"] for library in _blas().info()]
-                self._team = Team(min(allowed, default=1))
-                self._cleanup.enter_context(_blas().limit(limits=1))
-                self._cleanup.enter_context(self._team.helpers)
+                self._counts = blas.hold_to_one(shared)
+                self._team = Team(min((n for _, n in self._counts + own), default=1))
             self._users += 1
-        try:
-            yield self._team
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    del self._team
-                    self._cleanup.close()
+            return self._team
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            blas.restore(self._this_thread.counts.pop())
+            if self._users == 0:
+                blas.restore(self._counts)
+                self._team.helpers.shutdown()
+                del self._team
 
 
-borrow_threads = _Lease()
+_LEASE = _Lease()
+
+
+def borrow_threads() -> _Lease:
+    """Return a context in which BLAS has one thread, and the `Team` has the rest."""
+    return _LEASE

@@ -61,13 +61,17 @@ class EigenBasis:
         return cls(np.r_[1, variances.clip(min=0)], lengths, matrix.astype(dtype), varies)
 
     def expand(self, coordinates: Array) -> Array:
-        return coordinates.astype(self.matrix.dtype, copy=False) @ self.matrix.T
+        return self._times(coordinates, self.matrix.T)
 
     def contract(self, gradient: Array) -> Array:
-        return gradient.astype(self.matrix.dtype, copy=False) @ self.matrix
+        return self._times(gradient, self.matrix)
 
     def visible(self, W: Array) -> Array:
         return np.asarray(W * self.varies)
+
+    @staticmethod
+    def _times(values: Array, matrix: Array) -> Array:
+        return np.asarray(values.astype(matrix.dtype, copy=False) @ matrix)
 
 
 class DiagonalBasis:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._network.arrays import Array
-from .._network.parameters import roll, unroll
+from .._network.parameters import unroll
 from .objective import Network
 from .summary import Summary
 
@@ -18,7 +18,7 @@ class _Scale(NamedTuple):
 
 
 _SCALES = {
-    "logistic": _Scale(first=2.0, deeper=4.0, centre=0.5),
+    "logistic": _Scale(first=1.5, deeper=4.0, centre=0.5),
     "tanh": _Scale(first=0.5, deeper=1.0, centre=0.0),
     "relu": _Scale(first=0.7, deeper=1.4, centre=0.0),
     "identity": _Scale(first=0.5, deeper=1.0, centre=0.0),
@@ -36,7 +36,7 @@ def initial_weights(
     weights that they get.
     """
     scale = _SCALES[network.activation]
-    thetas = []
+    thetas: list[Array] = []
     for inputs, units in pairwise(network.sizes):
         W = rng.standard_normal((units, inputs))
         if thetas:

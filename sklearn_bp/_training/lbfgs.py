@@ -21,7 +21,7 @@ _SCHEDULE = (5, 8, 13, 20, 30, 50)
 _CORRECTIONS = 7
 # The first step's share of the Newton step. Each layer's estimate ignores that
 # the others move too, so the whole step overshoots.
-_FIRST_STEP = 0.3
+_FIRST_STEP = 0.15
 
 
 class _Point(NamedTuple):
@@ -30,7 +30,7 @@ class _Point(NamedTuple):
     gradient: Array
 
 
-class _LeaveScipy(Exception):  # noqa: N818
+class _LeaveScipy(Exception):
     """Ends a call of `minimize` from inside the objective or the callback."""
 
 
@@ -72,18 +72,25 @@ class LBFGS:
         newton_length = float(np.linalg.norm(slope))
         unit = _FIRST_STEP * newton_length  # scipy's first step has length 1
 
-        def evaluate(u: Array) -> tuple[float, Array]:
+        def cost(u: Array) -> float:
             if not u.any():
-                return origin.cost, unit * slope
-            self._try(origin.weights + coordinates.expand(unit * u))
-            return self.trial.cost, unit * coordinates.contract(self.trial.gradient)
+                self.trial = origin
+            else:
+                self._try(origin.weights + coordinates.expand(unit * u))
+            return self.trial.cost
+
+        def gradient(_: Array) -> Array:
+            # scipy asks for it right after the cost, at the same point.
+            if self.trial is origin:
+                return unit * slope
+            return unit * coordinates.contract(self.trial.gradient)
 
         options = {"maxiter": iterations, "maxcor": _CORRECTIONS, "ftol": 0, "gtol": 0}
         with suppress(_LeaveScipy):
             minimize(
-                evaluate,
+                cost,
                 np.zeros_like(slope),
-                jac=True,
+                jac=gradient,
                 method="L-BFGS-B",
                 callback=self._accept,
                 options=options,

@@ -32,16 +32,21 @@ class Network:
 
     def loss_and_gradient(self, weights: Array, block: Block) -> Sums:
         """Sum the rows' terms of J, and their gradients Δ."""
-        activations, z = self.forward(weights, block)
+        layers, g = to_layers(roll(weights, self.sizes)), ACTIVATIONS[self.activation]
+        x = block.X.astype(weights.dtype, copy=False).T
+        activations, z = forward_pass(layers, x, g, block.empty)
         terms, delta = LOSSES[self.loss].terms_and_delta(z, block.y, block.empty)
         if block.weights is not None:
             delta *= block.weights
-        layers = to_layers(roll(weights, self.sizes))
-        g = ACTIVATIONS[self.activation]
         deltas = backward_pass(layers, activations, delta, g, block.empty)
         gradient = np.empty_like(weights)
         accumulate(activations, deltas, out=roll(gradient, self.sizes))
         return block.total(terms), gradient
+
+    def loss_alone(self, weights: Array, block: Block) -> Sums:
+        """Sum the rows' terms of J."""
+        _, z = self.forward(weights, block)
+        return (block.total(LOSSES[self.loss].terms_and_delta(z, block.y, block.empty)[0]),)
 
     def loss_and_hits(self, weights: Array, block: Block) -> Sums:
         """Sum the rows' terms of J, the correct rows' weights and all weights."""
@@ -67,15 +72,16 @@ class Objective:
         kernel = partial(self.network.loss_and_gradient, self._rounded(weights))
         loss, gradient = self.rows.sum(kernel)
         penalized = without_biases(weights, self.network.sizes)
-        cost = loss / self.rows_weight + self._penalty(penalized)
+        cost = float(loss) / self.rows_weight + self._penalty(penalized)
         gradient /= self.rows_weight
         penalized *= self.decay
         gradient += penalized
-        return float(cost), gradient
+        return cost, gradient
 
     def cost(self, weights: Array) -> float:
         """Return J alone, which takes no backward pass."""
-        return self.loss_and_accuracy(weights, self.rows)[0] + self.penalty(weights)
+        (loss,) = self.rows.sum(partial(self.network.loss_alone, self._rounded(weights)))
+        return float(loss) / self.rows_weight + self.penalty(weights)
 
     def loss_and_accuracy(self, weights: Array, rows: Rows) -> tuple[float, float]:
         """Return J without its penalty, and the accuracy, on any rows."""
@@ -85,7 +91,8 @@ class Objective:
 
     def penalty(self, weights: Array) -> float:
         """Return (λ/2m)·Σ‖Θ without column 0‖²."""
-        return self._penalty(without_biases(weights, self.network.sizes))
+        exact = weights.astype(np.float64, copy=False)
+        return self._penalty(without_biases(exact, self.network.sizes))
 
     def _penalty(self, penalized: Array) -> float:
         # Tested first because 0·∞ is NaN, and huge weights are no fault at λ = 0.

@@ -25,7 +25,7 @@ _MAX_DECOMPOSED = 400
 _DAMPING = 1e-5
 # The same as a share of λ/m. Without it the unpenalised biases take huge steps
 # while the penalty shrinks the weights, and units saturate for good.
-_DECAY_DAMPING = 0.2
+_DECAY_DAMPING = 0.4
 
 
 class _Layer(NamedTuple):

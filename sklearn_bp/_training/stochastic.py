@@ -47,13 +47,14 @@ def run_epochs(
     if len(state["moments"]) != n_moments:
         state.update(moments=[np.zeros_like(weights) for _ in range(n_moments)], steps=0)
     decay = without_biases(np.full_like(weights, objective.decay), objective.network.sizes)
+    pull = np.empty_like(weights)
     patience = Patience(settings.tol, state["best"], state["misses"])
     stop_reason = "max_iter"
 
     for _ in range(settings.max_iter):
         rate = _learning_rate(settings, state)
         for gradient in _batch_gradients(objective, weights, settings, state):
-            gradient += decay * weights
+            gradient += np.multiply(decay, weights, out=pull)
             state["steps"] += 1
             weights -= step(gradient, rate, settings, state)
         state["rows_seen"] += objective.rows.shape[0]
@@ -123,21 +124,24 @@ def _sgd_step(gradient: Array, rate: float, settings: Settings, state: State) ->
 
 
 def _adam_step(gradient: Array, rate: float, settings: Settings, state: State) -> Array:
-    """Kingma and Ba's step, with the bias corrections folded into the rate."""
-    mean, square = state["moments"]
-    beta_1, beta_2, steps = settings.beta_1, settings.beta_2, state["steps"]
-    # In place throughout: on a small batch this costs as much as the gradient.
-    mean -= gradient
-    mean *= beta_1
-    mean += gradient
-    np.square(gradient, out=gradient)
-    gradient *= 1 - beta_2
-    square *= beta_2
-    square += gradient
-    step = np.sqrt(square, out=gradient)
-    step += settings.epsilon
-    np.divide(mean, step, out=step)
-    step *= rate * math.sqrt(1 - beta_2**steps) / (1 - beta_1**steps)
+    """Kingma and Ba's step: η·m̂ / (√v̂ + ε).
+
+    On a small batch this costs as much as the gradient. So it works in place, and
+    keeps decayed sums, whose divisors are folded into η and ε.
+    """
+    total, squares = state["moments"]
+    total *= settings.beta_1
+    total += gradient
+    squares *= settings.beta_2
+    squares += np.square(gradient, out=gradient)
+    count_1, count_2 = (
+        (1 - beta ** state["steps"]) / (1 - beta)
+        for beta in (settings.beta_1, settings.beta_2)
+    )
+    step = np.sqrt(squares, out=gradient)
+    step += settings.epsilon * math.sqrt(count_2)
+    np.divide(total, step, out=step)
+    step *= rate * math.sqrt(count_2) / count_1
     return gradient
 
 

@@ -1,0 +1,106 @@
+"""Between an estimator and a JSON document with named arrays."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._estimators.classifier import BPClassifier
+from .._estimators.classifier_cv import BPClassifierCV
+from .._network.arrays import Array
+from .schema import ATTRIBUTES, check_names
+
+ESTIMATORS: dict[str, Any] = {
+    "BPClassifier": BPClassifier,
+    "BPClassifierCV": BPClassifierCV,
+}
+
+
+class Encoder:
+    """Collects the arrays, and the names of the settings that cannot be stored."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+        self.left_out: list[str] = []
+
+    def encode(self, value: Any, name: str = "model") -> Any:
+        """Return JSON for `value`. Every JSON object has one key, which is a type."""
+        if isinstance(value, np.bool_ | np.number | np.str_):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) in ESTIMATORS.values():
+            return {"estimator": self._estimator(value, name)}
+        if isinstance(value, Mapping):
+            pairs = value.items()
+            return {
+                "dict": [[self.encode(k), self.encode(v, f"{name}.{k}")] for k, v in pairs]
+            }
+        if isinstance(value, range):
+            return {"range": [value.start, value.stop, value.step]}
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            self.arrays[name] = value
+            return {"array": name}
+        if isinstance(value, list | tuple | np.ndarray):
+            items = [self.encode(item, f"{name}.{i}") for i, item in enumerate(value)]
+            if isinstance(value, list):
+                return items
+            return {"tuple" if isinstance(value, tuple) else "objects": items}
+        raise TypeError(f"{name} holds a {type(value).__name__}, which cannot be stored.")
+
+    def _estimator(self, model: Any, name: str) -> dict[str, Any]:
+        kind, defaults = type(model).__name__, type(model)().get_params()
+        parameters, attributes = {}, {}
+        for key, value in vars(model).items():
+            if key in ATTRIBUTES[kind]:
+                attributes[key] = self.encode(value, f"{name}.{key}")
+            elif key in defaults and _can_store(value):
+                parameters[key] = self.encode(value, f"{name}.{key}")
+            else:
+                self.left_out.append(f"{name}.{key}".removeprefix("model."))
+                if key in defaults:
+                    parameters[key] = self.encode(defaults[key])
+        return {"class": kind, "parameters": parameters, "attributes": attributes}
+
+
+def _can_store(value: Any) -> bool:
+    try:
+        Encoder().encode(value)
+    except TypeError:
+        return False
+    return True
+
+
+class Decoder:
+    """The inverse of `Encoder`. It builds no object but those named here."""
+
+    def __init__(self, take_array: Callable[[str], Array]) -> None:
+        self._take_array = take_array
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((kind, content),) = node.items()
+        match kind:
+            case "array":
+                return self._take_array(content)
+            case "objects":
+                return np.array(self.decode(content), dtype=object)
+            case "tuple":
+                return tuple(self.decode(content))
+            case "dict":
+                return dict(self.decode(content))
+            case "range":
+                return range(*content)
+            case "estimator":
+                return self._estimator(content)
+        raise ValueError(f"it holds a value of the unknown type {kind!r}.")
+
+    def _estimator(self, content: dict[str, Any]) -> Any:
+        model = ESTIMATORS[content["class"]]()
+        check_names(model, content["parameters"], content["attributes"])
+        for key, node in (content["parameters"] | content["attributes"]).items():
+            setattr(model, key, self.decode(node))
+        return model
