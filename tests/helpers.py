@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+from sklearn_bp import BPClassifier, cost_and_gradient
+
+ACTIVATIONS = ["logistic", "tanh", "relu", "identity"]
+LOSSES = ["logistic", "softmax", "squared_error"]
+SOLVERS = ["lbfgs", "sgd", "adam"]
+METHODS = ["predict", "predict_proba", "predict_log_proba", "decision_function"]
+
+# For tests that cut training short on purpose.
+cut_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+any_alpha = pytest.mark.filterwarnings("ignore:The best alpha")
+
+
+def small(hidden=5, **params):
+    return BPClassifier(hidden, **{"random_state": 0, **params})
+
+
+def flat(thetas):
+    return np.concatenate([theta.ravel() for theta in thetas])
+
+
+def one_hot(y):
+    return np.eye(y.max() + 1)[y]
+
+
+def cost_of(model, X, y, **kwargs):
+    options = {"activation": model.activation, "loss": model.loss, **kwargs}
+    return cost_and_gradient(model.thetas_, X, one_hot(y), model.alpha, **options)[0]
+
+
+def state_of(model):
+    return {
+        name: state_of(value) if isinstance(value, BPClassifier) else value
+        for name, value in vars(model).items()
+    }
+
+
+def assert_same_weights(first, second):
+    assert_equal(first.thetas_, second.thetas_)

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import any_alpha, small
+from matplotlib import pyplot
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sklearn_bp import BPClassifier, BPClassifierCV
+from sklearn_bp.plot import AlphaPathDisplay, LossCurveDisplay, WeightsDisplay
+
+
+def test_loss_curves_line_up_after_a_warm_start(iris):
+    model = small(warm_start=True).fit(*iris).set_params(early_stopping=True).fit(*iris)
+    _, ax = pyplot.subplots()
+    display = LossCurveDisplay.from_estimator(model, ax=ax, linewidth=4)
+    training, validation = display.lines_
+    assert (display.ax_, display.figure_, training.get_linewidth()) == (ax, ax.figure, 4)
+    assert_array_equal(training.get_ydata(), model.loss_curve_)
+    assert_array_equal(validation.get_ydata(), model.validation_loss_curve_)
+    assert validation.get_xdata()[-1] == training.get_xdata()[-1] == len(model.loss_curve_)
+
+
+@any_alpha
+@pytest.mark.parametrize(("weakest", "scale"), [(0.01, "log"), (0, "symlog")])
+def test_alpha_path(iris, weakest, scale):
+    model = BPClassifierCV(3, alphas=[weakest, 0.1, 5], cv=3, tol=1e-2, random_state=0)
+    display = AlphaPathDisplay.from_estimator(
+        make_pipeline(StandardScaler(), model).fit(*iris)
+    )
+    results, ax = model.cv_results_, display.ax_
+    for line, band, part in zip(
+        display.lines_, ax.collections, ["train", "test"], strict=True
+    ):
+        mean, spread = results[f"mean_{part}_score"], results[f"std_{part}_score"]
+        assert_allclose(line.get_xydata(), np.c_[model.alphas_, mean])
+        assert band.get_paths()[0].vertices[:, 1].min() == pytest.approx(
+            (mean - spread).min()
+        )
+    assert ax.lines[-1].get_xdata()[0] == model.alpha_
+    assert (ax.get_xscale(), ax.get_ylabel()) == (scale, "negative log loss")
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_weights_as_images(order):
+    theta = np.arange(21.0).reshape(3, 7)
+    model = BPClassifier.from_thetas([theta, np.ones((2, 4))])
+    image = WeightsDisplay.from_estimator(model, image_shape=(2, 3), order=order).im_
+    assert_array_equal(image.get_array()[:2, 4:], theta[1, 1:].reshape(2, 3, order=order))
+    assert (image.get_array().count(), image.get_clim()) == (18, (-20, 20))
+
+
+@pytest.mark.parametrize("steps", [None, [], [StandardScaler()]])
+def test_heat_map_is_labelled_with_feature_names(iris, steps):
+    model = BPClassifierCV(3, alphas=[1], cv=2, random_state=0)
+    outer = model if steps is None else make_pipeline(*steps, model)
+    outer.fit(pd.DataFrame(iris[0], columns=list("abcd")), iris[1])
+    display = WeightsDisplay.from_estimator(outer)
+    assert [label.get_text() for label in display.ax_.get_yticklabels()] == list("abcd")
+    assert_array_equal(display.im_.get_array(), model.best_estimator_.coefs_[0])
+
+
+def test_refusals():
+    model = BPClassifier.from_thetas([np.ones((2, 7))])
+    with pytest.raises(ValueError, match="no loss curve"):
+        LossCurveDisplay.from_estimator(model)
+    with pytest.raises(TypeError, match="Expected a BPClassifierCV"):
+        AlphaPathDisplay.from_estimator(model)
+    with pytest.raises(ValueError, match="image_shape.*6 features"):
+        WeightsDisplay.from_estimator(model, image_shape=(2, 2))
+    with pytest.raises(ValueError, match="feature_names"):
+        WeightsDisplay.from_estimator(model, feature_names=["a"])
+    for display in (LossCurveDisplay, AlphaPathDisplay, WeightsDisplay):
+        with pytest.raises(NotFittedError):
+            display.from_estimator(BPClassifierCV())
+    assert not pyplot.get_fignums()

@@ -1,0 +1,115 @@
+"""The estimators as citizens of scikit-learn, and as stand-ins for MLPClassifier."""
+
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import LOSSES, SOLVERS, any_alpha, cut_short, small
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+from sklearn_bp import BPClassifier, BPClassifierCV
+
+# Small and brisk, so that the checks of mini-batch solvers take seconds.
+BRISK = {
+    "hidden_layer_sizes": 10,
+    "learning_rate_init": 0.05,
+    "max_iter": 100,
+    "alpha": 0.01,
+}
+ESTIMATORS = [
+    *(BPClassifier(loss=loss) for loss in LOSSES),
+    *(
+        BPClassifier(solver=solver, loss=loss, **BRISK)
+        for solver in SOLVERS[1:]
+        for loss in LOSSES
+    ),
+    BPClassifierCV(),
+]
+
+
+# The checks train on noise, on tiny samples and on one-hot targets.
+@cut_short
+@any_alpha
+@pytest.mark.filterwarnings("ignore:y is one-hot", "ignore:The least populated class")
+@parametrize_with_checks(ESTIMATORS)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@cut_short
+@any_alpha
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-2:]])
+def test_column_names(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def test_in_a_pipeline_in_a_parallel_search(iris):
+    pipeline = make_pipeline(StandardScaler(), small())
+    search = GridSearchCV(
+        pipeline, {"bpclassifier__alpha": [5, 0.1]}, scoring="neg_log_loss"
+    )
+    serial = search.fit(*iris).cv_results_["mean_test_score"].tolist()
+    search.set_params(n_jobs=2).fit(*iris)
+    assert search.cv_results_["mean_test_score"].tolist() == serial
+    assert search.best_params_ == {"bpclassifier__alpha": 0.1}
+
+
+def test_calibration_and_cross_validation(iris):
+    assert cross_val_score(CalibratedClassifierCV(small(), cv=2), *iris).mean() > 0.9
+
+
+def test_has_every_parameter_of_mlp_classifier():
+    theirs, ours = MLPClassifier().get_params(), BPClassifier().get_params()
+    differing = {name for name in theirs if ours[name] != theirs[name]}
+    assert differing == {"activation", "solver", "alpha", "max_iter"}
+    assert BPClassifier((3,), "relu").get_params().items() >= {("activation", "relu")}
+
+
+@cut_short
+@pytest.mark.parametrize("early_stopping", [False, True])
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_has_every_method_and_attribute_of_mlp_classifier(
+    iris, n_classes, solver, early_stopping
+):
+    X, y = pd.DataFrame(iris[0], columns=list("abcd")), iris[1] % n_classes
+    theirs = MLPClassifier(solver=solver, early_stopping=early_stopping, max_iter=3).fit(
+        X, y
+    )
+    ours = BPClassifier(loss="softmax", **theirs.get_params()).fit(X, y)
+    for name in dir(theirs):
+        if name.startswith("_") or not hasattr(theirs, name) or "callback" in name:
+            continue
+        if name == "loss":  # a constant there, and a parameter here
+            continue
+        expected, actual = getattr(theirs, name), getattr(ours, name)
+        if inspect.ismethod(expected):
+            assert set(inspect.signature(expected).parameters) <= set(
+                inspect.signature(actual).parameters
+            )
+        elif isinstance(expected, list):
+            assert list(map(np.shape, actual)) == list(map(np.shape, expected)), name
+        elif isinstance(expected, str | None) or name in {"n_layers_", "n_outputs_"}:
+            assert actual == expected, name
+    assert hasattr(ours, "partial_fit") == hasattr(theirs, "partial_fit")
+
+
+@cut_short
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_same_quality_as_mlp_classifier(digits, solver):
+    X, X_test, y, y_test = train_test_split(*digits, test_size=0.5, random_state=0)
+    theirs = MLPClassifier(solver=solver, random_state=0)
+    ours = BPClassifier(loss="softmax", **theirs.get_params())
+    assert (
+        ours.fit(X, y).score(X_test, y_test)
+        > theirs.fit(X, y).score(X_test, y_test) - 0.015
+    )
