@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 from sklearn.utils import check_random_state
 
 from ._estimators.options import check_options
@@ -55,8 +56,8 @@ def check_gradient(
 ) -> GradientCheck:
     """Compare a gradient with (J(Θ + ε·d) − J(Θ − ε·d)) / 2ε, layer by layer.
 
-    The work is done in float64. Differences that the rounding of J can explain do
-    not count as error.
+    The work is done in float64. A gradient too small for differences of J to resolve,
+    as at a minimum, passes if it agrees with them to within their rounding.
 
     Parameters
     ----------
@@ -111,6 +112,8 @@ def check_gradient(
       layer 2, thetas[1]: ...  ok
     """
     check_options(step=step, tol=tol, n_directions=n_directions, random_state=random_state)
+    if tol == 0:
+        raise ValueError("The 'tol' parameter must be above 0: differences are not exact.")
     if function is not None and not callable(function):
         raise TypeError(f"The 'function' parameter must be callable. Got {function!r}.")
     network, thetas, X = read_network(thetas, X, activation, loss)
@@ -136,8 +139,9 @@ def check_gradient(
             _compare(evaluate, thetas, layer, d, float((gradient * d).sum()), step, tol)
             for d in _directions(gradient.shape, n_directions, rng)
         ]
-        analytic, numerical, mismatch = np.linalg.norm(slopes, axis=0).tolist()
-        errors.append(mismatch and mismatch / (analytic + numerical))
+        analytic, numerical, rounding = np.transpose(slopes)
+        size = max(norm(analytic) + norm(numerical), norm(rounding) / tol)
+        errors.append(float(norm(analytic - numerical) / size))
     worst = float(np.max(errors))
     return GradientCheck(worst <= tol, worst, errors, tol)
 
@@ -158,7 +162,7 @@ def _compare(
     step: float,
     tol: float,
 ) -> tuple[float, float, float]:
-    """Return both slopes along `direction`, and their mismatch beyond rounding."""
+    """Return both slopes along `direction`, and the numerical one's rounding error."""
     attempts = []
     for epsilon in (step, step / 10, step / 100):
         ahead, behind = (
@@ -169,11 +173,10 @@ def _compare(
         )
         numerical = (ahead - behind) / (2 * epsilon)
         rounding = 4 * np.finfo(float).eps * max(abs(ahead), 1) / epsilon
-        mismatch = float(np.maximum(abs(analytic - numerical) - rounding, 0))
-        attempts.append((analytic, numerical, mismatch))
-        if mismatch <= tol * abs(numerical) / 10:
-            break
-    return min(attempts, key=lambda attempt: attempt[2])
+        attempts.append((analytic, numerical, rounding))
+        if abs(analytic - numerical) <= max(tol * abs(numerical) / 10, rounding):
+            return attempts[-1]
+    return min(attempts, key=lambda attempt: abs(attempt[0] - attempt[1]))
 
 
 def _read_result(result: Any, thetas: list[Array]) -> tuple[float, list[Array]]:

@@ -179,9 +179,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         node.cast(node("Greater", z, zero), np.int64, output=label)
         h = node("Exp", log_h)
     else:
-        classes: Array = predictor.classes.astype(
-            _LABEL_TYPES[predictor.classes.dtype.kind][0]
-        )
+        label_dtype, _ = _LABEL_TYPES[predictor.classes.dtype.kind]
+        classes: Array = predictor.classes.astype(label_dtype)
         node("Gather", classes, node("ArgMax", z, axis=1, keepdims=0), output=label)
         h = node("Softmax", log_h, axis=1)
     node.cast(h, _input_dtype(operator), output=probabilities)

@@ -293,8 +293,8 @@ class WeightsDisplay:
             raise ValueError("order is for images. Pass image_shape too.")
         if shape is not None and (np.shape(shape) != (2,) or np.prod(shape) != n_features):
             raise ValueError(
-                f"image_shape must be a (height, width) that holds the {n_features} features. "
-                f"Got {shape!r}."
+                f"image_shape must be a (height, width) that holds the {n_features} "
+                f"features. Got {shape!r}."
             )
         if names is not None and (shape is not None or len(names) != n_features):
             raise ValueError(
@@ -328,8 +328,8 @@ def _find(estimator: Any, wanted: type) -> tuple[Any, Any]:
             estimator = estimator.best_estimator_
         else:
             raise TypeError(
-                f"Expected a {wanted.__name__}, alone or in a fitted Pipeline or search. Got "
-                f"{type(estimator).__name__}."
+                f"Expected a {wanted.__name__}, alone or in a fitted Pipeline or search. "
+                f"Got {type(estimator).__name__}."
             )
     check_is_fitted(estimator)
     return estimator, getattr(estimator, "feature_names_in_", names)

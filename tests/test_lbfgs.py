@@ -125,6 +125,15 @@ def test_an_awkward_column_does_no_harm(column, dtype, container):
     assert BPClassifier(random_state=0).fit(X, y).score(X, y) > 0.9
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_small_starting_weights_end_as_well_as_our_own(seed):
+    X, y = datasets.load_digits(return_X_y=True)
+    rng = np.random.default_rng(seed)
+    thetas = [rng.uniform(-0.12, 0.12, shape) for shape in [(25, 65), (10, 26)]]
+    model = BPClassifier.from_thetas(thetas, alpha=1, warm_start=True).fit(X / 16, y)
+    assert model.loss_ < 1.02 * small(25, alpha=1).fit(X / 16, y).loss_
+
+
 def test_five_sigmoid_layers_train(iris):
     assert small((20,) * 5, alpha=0.01).fit(*iris).score(*iris) > 0.95
 

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_bp._rows import blas
 from sklearn_bp._rows.threads import borrow_threads
+from sklearn_bp._training import stochastic
 from sklearn_bp._training.objective import Network
 
 pytestmark = cut_short
@@ -68,6 +69,17 @@ def test_our_threads_replace_those_of_blas(tall, allowed):
         assert blas_threads() == {allowed}
     assert limits == {1}
     assert min(allowed, 2) <= len(threads) <= allowed
+
+
+def test_overlapping_the_cost_with_the_next_epoch_changes_nothing(tall):
+    def fit():
+        model = small(50, solver="sgd", learning_rate="adaptive", early_stopping=True)
+        return state_of(model.set_params(tol=1, n_iter_no_change=2, max_iter=9).fit(*tall))
+
+    with patch.object(stochastic, "_WORK_TO_OVERLAP", (0, 0)):
+        in_turn = fit()
+    with patch.object(stochastic, "_WORK_TO_OVERLAP", (0, np.inf)), threadpool_limits(2):
+        assert_equal(fit(), in_turn)
 
 
 def test_joblib_workers_get_only_their_share():

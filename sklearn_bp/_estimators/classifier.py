@@ -143,7 +143,7 @@ class BPClassifier(BaseNetworkClassifier):
         The function of the output layer.
     n_features_in_ : int
         The number of features.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
     See Also

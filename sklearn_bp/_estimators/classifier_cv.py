@@ -98,7 +98,7 @@ class BPClassifierCV(BaseNetworkClassifier):
         The labels, or for multilabel the column numbers.
     n_features_in_ : int
         The number of features.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had names that are all strings.
 
     Examples
@@ -263,9 +263,9 @@ class BPClassifierCV(BaseNetworkClassifier):
             alphas = sorted({float(f"{point.alpha:.3g}") for point in unfinished})
             reasons = " and ".join(sorted({point.stop_reason for point in unfinished}))
             problems.append(
-                f"{len(unfinished)} of {len(points)} cross-validation fits did not converge "
-                f"({reasons}), at alpha {listing(alphas)}. Raise max_iter={self.max_iter} or "
-                "tol, or leave those values out of alphas."
+                f"{len(unfinished)} of {len(points)} cross-validation fits did not "
+                f"converge ({reasons}), at alpha {listing(alphas)}. Raise "
+                f"max_iter={self.max_iter} or tol, or leave those values out of alphas."
             )
         if problems:
             warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=3)
@@ -273,8 +273,8 @@ class BPClassifierCV(BaseNetworkClassifier):
         scores = np.array([[point.test_score for point in fold] for fold in folds])
         if (undefined := np.flatnonzero(~np.isfinite(scores).all(axis=1))).size:
             warnings.warn(
-                f"The score is not finite in folds {listing(undefined)}, so alpha was chosen "
-                "without them. Use another scoring, or folds that hold every class.",
+                f"The score is not finite in folds {listing(undefined)}, so alpha was "
+                "chosen without them. Use another scoring, or folds that hold every class.",
                 stacklevel=3,
             )
 

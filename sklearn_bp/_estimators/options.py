@@ -140,6 +140,7 @@ def network_sizes(n_features: int, hidden_layer_sizes: Any, n_outputs: int) -> S
     if count_weights(sizes) > MAX_WEIGHTS:
         raise ValueError(
             f"A network with layers {sizes} has {count_weights(sizes):,} weights; the "
-            f"limit is {MAX_WEIGHTS:,}. Reduce hidden_layer_sizes or the number of features."
+            f"limit is {MAX_WEIGHTS:,}. Reduce hidden_layer_sizes or the number of "
+            "features."
         )
     return sizes

@@ -1,5 +1,6 @@
 """Reading a user's Θ matrices."""
 
+import reprlib
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -16,7 +17,7 @@ def read_thetas(thetas: Any, n_features: int | None = None) -> list[Array]:
     if not isinstance(thetas, list | tuple) or not thetas:
         raise ValueError(
             "thetas must be a non-empty list of matrices, such as [Theta1, Theta2]. Got "
-            f"{'an empty one' if isinstance(thetas, list | tuple) else type(thetas).__name__}."
+            f"{reprlib.repr(thetas)}."
         )
     matrices = [_read_matrix(theta, index) for index, theta in enumerate(thetas)]
     single = all(matrix.dtype == np.float32 for matrix in matrices)

@@ -42,8 +42,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if type(model) not in ESTIMATORS.values():
         raise TypeError(
-            f"save_model takes a BPClassifier or a BPClassifierCV, not {type(model).__name__}. "
-            "For a Pipeline or a subclass, use skops or joblib."
+            "save_model takes a BPClassifier or a BPClassifierCV, not "
+            f"{type(model).__name__}. For a Pipeline or a subclass, use skops or joblib."
         )
     check_is_fitted(model)
     encoder = Encoder()

@@ -17,7 +17,8 @@ from .threads import borrow_threads
 _ACTIVATIONS_PER_BLOCK = 2**18
 _MAX_ACTIVATIONS_PER_BLOCK = 2**22
 _MIN_ROWS_PER_BLOCK = 128
-# Multiply-adds from which a second thread repays its hand-over.
+# Multiply-adds from which a second thread repays its hand-over. Short blocks need
+# more, since each makes a whole gradient.
 _WORK_FOR_TWO_BLOCKS = 2**22
 
 
@@ -26,7 +27,8 @@ def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
     units = sum(sizes[1:])
     if isinstance(X, np.ndarray):
         length = _ACTIVATIONS_PER_BLOCK / (units + sizes[0] / 8)
-        least = 2 if n_rows * count_weights(sizes) > _WORK_FOR_TWO_BLOCKS else 1
+        worth_two = _WORK_FOR_TWO_BLOCKS * (1 if n_rows >= 2 * _MIN_ROWS_PER_BLOCK else 8)
+        least = 2 if n_rows * count_weights(sizes) > worth_two else 1
     else:
         # Every block makes a whole gradient, so it must hold enough entries.
         enough = units * 2 * X.shape[1] * X.shape[0] / max(X.nnz, 1)

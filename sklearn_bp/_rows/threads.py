@@ -8,8 +8,9 @@ they would on BLAS.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,19 @@ class Team:
                 future.exception()  # waits
         for future in started:
             future.result()
+
+    @contextmanager
+    def meanwhile(self, job: Callable[[], float]) -> Iterator[Callable[[], float]]:
+        """Start `job` on a helper, and yield a function that returns its result."""
+        if self.size == 1:
+            yield job
+            return
+        future = self.helpers.submit(np.errstate(all="ignore")(job))
+        try:
+            yield lambda: job() if future.cancel() else future.result()
+        finally:
+            if not future.cancel():
+                future.exception()  # waits
 
     def _work(self, job: Callable[[int, Allocator], None], waiting: list[int]) -> None:
         # Overflow is either harmless, as in the sigmoid, or shows in the result.

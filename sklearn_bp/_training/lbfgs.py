@@ -67,7 +67,9 @@ class LBFGS:
     def _descend(self, iterations: int) -> None:
         """Run scipy once, in coordinates that have the current point as origin."""
         origin = self.point
-        coordinates = Preconditioner(self.objective, self.basis, origin.weights)
+        coordinates = Preconditioner(
+            self.objective, self.basis, origin.weights, origin.gradient
+        )
         slope = coordinates.contract(origin.gradient)
         newton_length = float(np.linalg.norm(slope))
         unit = _FIRST_STEP * newton_length  # scipy's first step has length 1

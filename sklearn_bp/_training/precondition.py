@@ -26,6 +26,9 @@ _DAMPING = 1e-5
 # The same as a share of λ/m. Without it the unpenalised biases take huge steps
 # while the penalty shrinks the weights, and units saturate for good.
 _DECAY_DAMPING = 0.4
+# How far a Newton step may shift z, even along G's stiffest direction. Small weights
+# above a layer promise it almost no curvature, and the step would saturate its units.
+_REACH = 0.3
 
 
 class _Layer(NamedTuple):
@@ -35,16 +38,19 @@ class _Layer(NamedTuple):
 
 
 class Preconditioner:
-    """The change of variables that suits J near `weights`."""
+    """The change of variables that suits J near `weights`, where it has `gradient`."""
 
-    def __init__(self, objective: Objective, basis: Basis, weights: Array) -> None:
+    def __init__(
+        self, objective: Objective, basis: Basis, weights: Array, gradient: Array
+    ) -> None:
         network, dtype = objective.network, objective.dtype
         kernel = partial(_moments, network, weights.astype(dtype, copy=False))
         moments = [total / objective.rows_weight for total in objective.rows.sum(kernel)]
         self._sizes = network.sizes
         self._layers: list[_Layer] = []
         G = moments.pop()  # a vector stands for a diagonal matrix
-        for theta in reversed(roll(weights, network.sizes)):
+        thetas, gradients = roll(weights, self._sizes), roll(gradient, self._sizes)
+        for theta, slope in zip(thetas[::-1], gradients[::-1], strict=True):
             curvatures, rotation = G, None
             if G.ndim == 2:
                 curvatures, vectors = np.linalg.eigh(G)
@@ -54,7 +60,9 @@ class Preconditioner:
                 slopes, square, mean = moments.pop(), moments.pop(), moments.pop()
                 inputs = _hidden_basis(mean, square, objective)
                 G = _curvature_below(G, theta[:, 1:], slopes)
-            curvature = np.outer(curvatures.clip(min=0), inputs.variances)
+            needed = np.sqrt(np.mean(slope[:, 0] ** 2)) / _REACH
+            curvatures = curvatures.clip(min=0) + max(needed - curvatures.max(), 0)
+            curvature = np.outer(curvatures, inputs.variances)
             curvature += objective.decay * (inputs.lengths + _DECAY_DAMPING) + _DAMPING
             scale = (1 / np.sqrt(curvature)).astype(dtype)
             self._layers.insert(0, _Layer(inputs, rotation, scale))

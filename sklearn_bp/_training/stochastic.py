@@ -12,6 +12,7 @@ import numpy as np
 from .._network.arrays import Array
 from .._network.parameters import without_biases
 from .._rows.local import LocalRows
+from .._rows.threads import borrow_threads
 from .objective import Objective
 from .settings import Result, Settings
 from .stopping import History, Patience
@@ -23,6 +24,8 @@ _SLOWDOWN = 5  # what the "adaptive" schedule divides the rate by
 _MIN_RATE = 1e-6  # and where it gives up
 # A run that ends this many times above its starting cost has diverged.
 _BLOW_UP = 1e3
+# Multiply-adds in a pass that repays a hand-over, yet does not hold up Ctrl-C.
+_WORK_TO_OVERLAP = (2**23, 2**33)
 
 
 def new_state(seed: int, rows_seen: int = 0) -> State:
@@ -43,38 +46,64 @@ def run_epochs(
 ) -> Result:
     """Train from `start` for at most `max_iter` epochs. No argument is modified."""
     weights, state = start.astype(objective.dtype), deepcopy(state)
-    step, n_moments = _STEPS[settings.solver]
+    _, n_moments = _STEPS[settings.solver]
     if len(state["moments"]) != n_moments:
         state.update(moments=[np.zeros_like(weights) for _ in range(n_moments)], steps=0)
-    decay = without_biases(np.full_like(weights, objective.decay), objective.network.sizes)
-    pull = np.empty_like(weights)
     patience = Patience(settings.tol, state["best"], state["misses"])
-    stop_reason = "max_iter"
+    least, most = _WORK_TO_OVERLAP
+    worth_overlapping = least < objective.rows.shape[0] * len(weights) < most
+    stop_reason, ahead = "max_iter", None
 
-    for _ in range(settings.max_iter):
-        rate = _learning_rate(settings, state)
-        for gradient in _batch_gradients(objective, weights, settings, state):
-            gradient += np.multiply(decay, weights, out=pull)
-            state["steps"] += 1
-            weights -= step(gradient, rate, settings, state)
-        state["rows_seen"] += objective.rows.shape[0]
-        cost = objective.cost(weights)
-        if not math.isfinite(cost):
-            raise FloatingPointError("the cost overflowed")
-        validation_loss = history.record(weights, cost)
-        patience.update(cost if validation_loss is None else validation_loss)
-        if patience.misses > settings.n_iter_no_change:
-            if _schedule(settings) != "adaptive" or rate <= _MIN_RATE:
-                stop_reason = "converged" if validation_loss is None else "early_stopping"
-                break
-            state["slowdowns"] += 1
-            patience.misses = 0
+    with borrow_threads() as team:
+        for epoch in range(1, settings.max_iter + 1):
+            if ahead is None:
+                ahead = _epoch(objective, weights, settings, state)
+            weights, ahead = ahead, None
+            may_stop = (
+                epoch == settings.max_iter or patience.misses >= settings.n_iter_no_change
+            )
+            if may_stop or not worth_overlapping:
+                cost = objective.cost(weights)
+            else:
+                # Small batches leave the helpers idle. Whatever this J is, another
+                # epoch follows, so it need not wait.
+                with team.meanwhile(partial(objective.cost, weights)) as result:
+                    ahead = _epoch(objective, weights, settings, state)
+                    cost = result()
+            if not math.isfinite(cost):
+                raise FloatingPointError("the cost overflowed")
+            validation_loss = history.record(weights, cost)
+            patience.update(cost if validation_loss is None else validation_loss)
+            if patience.misses > settings.n_iter_no_change:
+                if (
+                    _schedule(settings) != "adaptive"
+                    or _learning_rate(settings, state) <= _MIN_RATE
+                ):
+                    stop_reason = (
+                        "converged" if validation_loss is None else "early_stopping"
+                    )
+                    break
+                state["slowdowns"] += 1
+                patience.misses = 0
 
-    result = history.result(weights, stop_reason)
-    if result.cost > _BLOW_UP and result.cost > _BLOW_UP * objective.cost(start):
-        raise FloatingPointError(f"the cost grew to {result.cost:.3g}")
+    outcome = history.result(weights, stop_reason)
+    if outcome.cost > _BLOW_UP and outcome.cost > _BLOW_UP * objective.cost(start):
+        raise FloatingPointError(f"the cost grew to {outcome.cost:.3g}")
     state.update(best=patience.best, misses=patience.misses)
-    return replace(result, state=state)
+    return replace(outcome, state=state)
+
+
+def _epoch(objective: Objective, start: Array, settings: Settings, state: State) -> Array:
+    """Return the weights after one step for each batch, and advance `state`."""
+    step, rate = _STEPS[settings.solver][0], _learning_rate(settings, state)
+    weights, pull = start.copy(), np.empty_like(start)
+    decay = without_biases(np.full_like(start, objective.decay), objective.network.sizes)
+    for gradient in _batch_gradients(objective, weights, settings, state):
+        gradient += np.multiply(decay, weights, out=pull)
+        state["steps"] += 1
+        weights -= step(gradient, rate, settings, state)
+    state["rows_seen"] += objective.rows.shape[0]
+    return weights
 
 
 def _batch_gradients(

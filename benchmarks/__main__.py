@@ -1,0 +1,48 @@
+"""Measure, and write each result into the docs between its two markers."""
+
+import argparse
+import re
+import warnings
+
+from sklearn.exceptions import ConvergenceWarning
+
+from . import cluster, quality, race, resources, workflows
+from .measure import DOCS, machine
+
+SECTIONS = {
+    "speed": race.speed,
+    "further": race.further,
+    "wide": race.wide,
+    "relu": race.relu,
+    "peak": resources.peak,
+    "memory": resources.memory,
+    "predict": workflows.predict,
+    "adam": workflows.adam,
+    "search": workflows.search,
+    "dask": cluster.scaling,
+    "parquet": cluster.parquet,
+    "quality": quality.compare,
+}
+
+
+def publish(name, text):
+    print(f"\n## {name}\n\n{text}\n", flush=True)
+    pattern = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    for page in DOCS.glob("*.md"):
+        old = page.read_text(encoding="utf-8")
+        new = pattern.sub(lambda match: f"{match[1]}\n{text}\n\n{match[2]}", old)
+        page.write_text(new, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "sections", nargs="*", help=f"default: all of {', '.join(SECTIONS)}"
+    )
+    names = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    warnings.simplefilter("ignore", ConvergenceWarning)  # many fits are cut short
+    publish("machine", machine())
+    for name in names:
+        publish(name, SECTIONS[name]())

@@ -1,0 +1,110 @@
+"""Training on a Dask cluster of two one-thread workers."""
+
+import logging
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from unittest.mock import patch
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from distributed import Client
+
+from sklearn_bp import BPClassifier
+from sklearn_bp._training.stopping import History
+
+from . import datasets
+from .measure import in_new_process, peak_growth, seconds, table, timed
+
+N_ROWS = 2_000_000
+
+
+def _client(**options):
+    return Client(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        silence_logs=logging.CRITICAL,
+        **options,
+    )
+
+
+def _lazy_tall(n_rows, n_parts):
+    length = n_rows // n_parts
+    parts = [dask.delayed(datasets.tall, nout=2)(length, seed) for seed in range(n_parts)]
+    return (
+        da.concatenate([da.from_delayed(X, (length, 50), float) for X, _ in parts]),
+        da.concatenate([da.from_delayed(y, (length,), int) for _, y in parts]),
+    )
+
+
+def _iteration(X, y):
+    """Return the mean time from one iteration to the next, and the set-up's."""
+    record, stamps = History.record, [time.perf_counter()]
+
+    def noting(*args):
+        stamps.append(time.perf_counter())
+        return record(*args)
+
+    with patch.object(History, "record", noting), warnings.catch_warnings(action="ignore"):
+        BPClassifier(max_iter=11, random_state=0).fit(X, y)
+    return np.diff(stamps[1:]).mean(), stamps[1] - stamps[0]
+
+
+def _in_memory(n_rows, n_parts):
+    return _iteration(*dask.compute(*_lazy_tall(n_rows, n_parts)))
+
+
+def _on_cluster(n_rows, n_parts):
+    with _client(), warnings.catch_warnings(action="ignore"):
+        X, y = _lazy_tall(n_rows, n_parts)
+        # A fit of its own, since watching the memory takes time from the workers.
+        growth = peak_growth(BPClassifier(max_iter=2).fit, X, y)
+        return *_iteration(X, y), growth
+
+
+def scaling():
+    rows = []
+    for n_rows, n_parts in [(2_000, 2), (2_000, 200), (N_ROWS, 20), (N_ROWS, 200)]:
+        local, _ = in_new_process(_in_memory, n_rows, n_parts)
+        spread, set_up, growth = in_new_process(_on_cluster, n_rows, n_parts)
+        times = (
+            seconds(local),
+            f"{seconds(spread)} ({spread / local:.2f}×)",
+            seconds(set_up),
+        )
+        rows.append([f"{n_rows:,}", n_parts, *times, f"{growth:.0f} MB"])
+    header = [
+        "rows",
+        "partitions",
+        "iteration in memory",
+        "on Dask",
+        "set-up",
+        "client grows",
+    ]
+    return table(header, rows)
+
+
+def parquet(n_files=50, rows_per_file=100_000, limit=800e6):
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(n_files):
+            X, y = datasets.tall(rows_per_file, seed)
+            frame = pd.DataFrame(X).add_prefix("x").assign(label=y)
+            frame.to_parquet(Path(folder) / f"{seed}.parquet")
+        size = sum(path.stat().st_size for path in Path(folder).iterdir())
+        model = BPClassifier(max_iter=10, random_state=0)
+        with _client(memory_limit=limit):
+            frame = dd.read_parquet(folder)
+            spent = timed(model.fit, frame.drop(columns="label"), frame["label"])
+    X, y = datasets.tall(rows_per_file, n_files)
+    score = model.score(pd.DataFrame(X).add_prefix("x"), y)
+    return (
+        f"{n_files * rows_per_file:,} rows in {size / 1e9:.1f} GB of Parquet files, on two "
+        f"workers limited to {limit / 1e9:.1f} GB each: {model.n_iter_} iterations took "
+        f"{spent:.0f} s, set-up included, and reached a held-out accuracy of {score:.1%}."
+    )
