@@ -182,7 +182,7 @@ def make_objective(
     m = X.shape[0] if weights is None else float(weights.sum())
     check_some_weight(m)
     rows = LocalRows(X, _read_one_hot(Y, X.shape[0], network), weights, network.sizes)
-    return Objective(network, rows, m, alpha / m, X.dtype)
+    return Objective(network, rows, m, float(alpha) / m, X.dtype)
 
 
 def _read_one_hot(Y: Any, n_rows: int, network: Network) -> Array:

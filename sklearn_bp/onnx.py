@@ -45,9 +45,9 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     model_or_pipeline : BPClassifier, BPClassifierCV or Pipeline
         skl2onnx must support the earlier steps of a Pipeline.
     sample : array-like of shape (n_samples, n_features)
-        Rows like those to be served. The graph has one input, ``X``: float32 if
-        the sample is, otherwise float64. A DataFrame for a Pipeline that begins
-        with a ColumnTransformer gives one input per column instead.
+        Rows like those to be served. The graph has one input, ``X``: text or
+        float32 if the sample is, otherwise float64. A DataFrame for a Pipeline that
+        begins with a ColumnTransformer gives one input per column instead.
 
     Returns
     -------
@@ -77,7 +77,10 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     refuse_dask("to_onnx", sample)
     if last._predictor().classes.dtype.kind not in _LABEL_TYPES:
         raise TypeError(f"ONNX has no type for labels of dtype {last.classes_.dtype}.")
-    if not (isinstance(first, ColumnTransformer) and hasattr(sample, "columns")):
+    by_column = isinstance(first, ColumnTransformer) and hasattr(sample, "columns")
+    if first is not last and not by_column and _holds_text(sample):
+        sample = np.asarray(sample, dtype=str)[:1]
+    elif not by_column:
         sample = _as_matrix(sample, model_or_pipeline)
     # The shapes are set while parsing.
     skl2onnx.update_registered_converter(
@@ -85,6 +88,11 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     )
     exported: ModelProto = skl2onnx.to_onnx(model_or_pipeline, sample, target_opset=_OPSETS)
     return exported
+
+
+def _holds_text(sample: Any) -> bool:
+    rows = np.empty(0) if sparse.issparse(sample) else np.asarray(sample[:1], dtype=object)
+    return any(isinstance(value, str) for value in rows.flat)
 
 
 def _as_matrix(sample: Any, model: Any) -> Array:

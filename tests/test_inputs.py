@@ -81,6 +81,12 @@ def test_boolean_X(model):
     assert_array_equal(clone(model).fit(flags, y).predict_proba(flags), expected)
 
 
+def test_signed_multilabel_and_a_float32_alpha():
+    clean = small(alpha=0.5, max_iter=9).fit(X, X > 30)
+    other = small(alpha=np.float32(0.5), max_iter=9).fit(X, np.where(X > 30, 1, -1))
+    assert other.loss_curve_ == clean.loss_curve_
+
+
 def test_a_sparse_matrix_keeps_its_very_arrays():
     given = with_duplicates(X)
     before = [given.data.copy(), given.indices.copy(), given.indptr.copy()]

@@ -134,6 +134,16 @@ def test_small_starting_weights_end_as_well_as_our_own(seed):
     assert model.loss_ < 1.02 * small(25, alpha=1).fit(X / 16, y).loss_
 
 
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("sentinel", [-9999, 99999, 1e9])
+@pytest.mark.parametrize("where", [np.s_[0], np.s_[::30, 2]], ids=["a row", "some cells"])
+@pytest.mark.parametrize("name", ["iris", "wine"])
+def test_gross_outliers_do_not_stall_training(name, where, sentinel, container):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    X[where] = sentinel
+    assert small(20).fit(container(X), y).score(container(X), y) > 0.93
+
+
 def test_five_sigmoid_layers_train(iris):
     assert small((20,) * 5, alpha=0.01).fit(*iris).score(*iris) > 0.95
 

@@ -117,6 +117,19 @@ def test_partial_fit_goes_on_from_any_fit(iris, multilabel):
     assert model.partial_fit(*multilabel).predict(multilabel[0]).shape == (120, 3)
 
 
+def test_a_batch_of_a_switched_off_class_changes_nothing(iris):
+    model = small(solver="adam", class_weight={0: 0}).partial_fit(*iris, classes=[0, 1, 2])
+    before = pickle.dumps(model)
+    assert pickle.dumps(model.partial_fit(iris[0][:1], [0])) == before
+
+
+def test_an_epoch_loop_goes_on_even_when_the_network_is_flat(iris):
+    model = small(solver="adam", alpha=0, warm_start=True, max_iter=1)
+    for _ in range(5):
+        model.fit(iris[0] * 1e-4, iris[1])
+    assert len(set(model.loss_curve_)) == 5
+
+
 def test_partial_fit_is_absent_under_lbfgs():
     assert not hasattr(BPClassifier(), "partial_fit")
 

@@ -84,6 +84,11 @@ def test_a_table_with_categories(iris, dtype):
     assert_serves(make_pipeline(columns, small()).fit(X, iris[1]), X, feed)
 
 
+def test_a_pipeline_that_takes_text():
+    X = np.array([["red", "big"], ["blue", "big"], ["red", "small"]] * 9, object)
+    assert_serves(make_pipeline(OneHotEncoder(), small()).fit(X, X[:, 0]), X)
+
+
 def test_refusals(iris):
     X = pd.DataFrame(iris[0], columns=list("abcd"))
     model = small().fit(X, iris[1])

@@ -104,6 +104,13 @@ def test_has_every_method_and_attribute_of_mlp_classifier(
 
 
 @cut_short
+def test_weights_copied_by_hand_from_mlp_classifier(iris):
+    theirs, ours = MLPClassifier(max_iter=5).fit(*iris), BPClassifier(activation="relu")
+    vars(ours).update({k: v for k, v in vars(theirs).items() if k.endswith("_")})
+    assert np.allclose(ours.predict_proba(iris[0]), theirs.predict_proba(iris[0]))
+
+
+@cut_short
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_same_quality_as_mlp_classifier(digits, solver):
     X, X_test, y, y_test = train_test_split(*digits, test_size=0.5, random_state=0)

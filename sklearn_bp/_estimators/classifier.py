@@ -28,6 +28,7 @@ from .progress import iteration_progress
 from .sources import open_data
 from .targets import read_classes, warn_of_one_hot
 from .thetas import read_thetas
+from .weights import check_some_weight
 
 # A fresh start replaces a warm one only if its J is below this share of the other's.
 _CLEARLY_LOWER = 0.99
@@ -294,7 +295,10 @@ class BPClassifier(BaseNetworkClassifier):
         with fitting.all_or_nothing(self):
             data = LocalData.read(self, X, y, sample_weight, reset=not resumed)
             data = fitting.with_all_classes(self, data, classes, resumed)
-            self._train_one_epoch(data, resumed)
+            check_some_weight(data.totals.sum())
+            # Rows of classes that class_weight switches off have nothing to teach.
+            if not resumed or data.weight(self.class_weight):
+                self._train_one_epoch(data, resumed)
         return self
 
     @classmethod
@@ -365,7 +369,12 @@ class BPClassifier(BaseNetworkClassifier):
                 trainer, self.alpha, starts, seed, self.verbose, self.t_
             )
 
-        if not warm or trainer.has_collapsed(weights := unroll(self.thetas_)):
+        def is_stuck(weights: Array) -> bool:
+            # On tiny features even a fresh network is flat, and would be no cure.
+            fresh = fitting.random_starts(trainer, 1, seed)
+            return trainer.has_collapsed(weights) and not trainer.has_collapsed(next(fresh))
+
+        if not warm or is_stuck(weights := unroll(self.thetas_)):
             return best_of(fitting.random_starts(trainer, self.n_init, seed))
         others = fitting.random_starts(trainer, self.n_init - 1, seed)
         result = best_of(chain([weights], others))

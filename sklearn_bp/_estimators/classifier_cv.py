@@ -18,9 +18,8 @@ from .classifier import BPClassifier
 from .data import LocalData
 from .diagnosis import UNFINISHED
 from .features import listing, refuse_dask
-from .grid import make_grid
 from .options import check_options
-from .path import Path, Point, tabulate
+from .path import Path, Point, make_grid, tabulate
 from .progress import progress
 from .scoring import make_scorer, route
 from .targets import warn_of_one_hot
@@ -52,8 +51,8 @@ class BPClassifierCV(BaseNetworkClassifier):
         The function g of the hidden layers.
     alphas : int or sequence of float, default=9
         The values of λ, in any order. A count spaces that many logarithmically.
-        With m the total weight of n distinct rows, λ/m then runs from 0.01/n (but at
-        least 1e-6) to 0.03.
+        With m the rows' total weight, they end at 0.03·m and begin at 0.01, or as near
+        to that as 1e-6·m … 3e-4·m allows.
     cv : int, splitter or iterable of (train, test), default=5
         An integer means that many folds, stratified unless y is multilabel.
     scoring : str or callable, default=None
@@ -189,7 +188,7 @@ class BPClassifierCV(BaseNetworkClassifier):
             splits = _read_splits(
                 splitter.split(data.X, labels, **split_params), len(labels)
             )
-            self.alphas_ = make_grid(self.alphas, data, self.class_weight)
+            self.alphas_ = make_grid(self.alphas, data.weight(self.class_weight))
             seed = fitting.draw_seed(self.random_state)
             path = Path(model, data, self.alphas_, scorer, score_params, seed)
 

@@ -31,13 +31,16 @@ class Data(ABC):
     def factors(self, class_weight: Any) -> Array:
         """Return each class's weight."""
         multilabel = self.indicator is not None
-        factors = class_factors(class_weight, self.classes, self.totals, multilabel)
-        check_some_weight(float(factors @ self.totals))
-        return factors
+        return class_factors(class_weight, self.classes, self.totals, multilabel)
+
+    def weight(self, class_weight: Any) -> float:
+        """Return m, the total weight."""
+        return float(self.factors(class_weight) @ self.totals)
 
     def check_two_classes(self, class_weight: Any) -> None:
         """Raise unless there is something to tell apart."""
         counts = self.factors(class_weight) * self.totals > 0
+        check_some_weight(counts.sum())
         if self.indicator is None and counts.sum() < 2:
             among = " with a weight above zero" if len(counts) > 1 else ""
             raise ValueError(
@@ -71,6 +74,7 @@ class LocalData(Data):
         return LocalData(self.X[index], targets, weights)
 
     def rows(self, sizes: Sizes, class_weight: Any) -> LocalRows:
+        check_some_weight(self.weight(class_weight))
         weights = combine(self.targets, self.weights, self.factors(class_weight))
         return LocalRows(self.X, self.targets.codes, weights, sizes)
 

@@ -155,6 +155,10 @@ def _check_finite(matrix: Matrix, original: Any) -> None:
 
 
 def _columns(X: Any, mask: Any) -> str:
-    names = list(getattr(X, "columns", range(len(mask))))
+    # The columns of a pyarrow Table are its data, not its names.
+    names = getattr(X, "columns", range(len(mask)))
+    names = list(
+        X.column_names if isinstance(names, list) and hasattr(X, "column_names") else names
+    )
     chosen = [names[index] for index in np.flatnonzero(mask)]
     return f"column{'s' * (len(chosen) > 1)} {listing(chosen)}"

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,7 +94,22 @@ class Path:
             return np.asarray(value)[index] if per_row else value
 
         params = {name: take(value) for name, value in self.score_params.items()}
-        return float(self.scorer(model, part.X, part.targets.labels(), **params))
+        try:
+            return float(self.scorer(model, part.X, part.targets.labels(), **params))
+        except ValueError:
+            if part.totals.all():
+                raise
+            return np.nan  # many metrics are undefined when a class is absent
+
+
+def make_grid(alphas: Any, total_weight: float) -> Array:
+    """Return the values of λ, ascending."""
+    if not isinstance(alphas, Integral):
+        return np.unique(np.asarray(alphas, dtype=np.float64))
+    # Sigmoid networks collapse not far above λ = 0.03·m. But the best λ hardly grows
+    # with the number of rows, so the weak end stays at 0.01 while it can.
+    ends = np.clip(0.01, 1e-6 * total_weight, 3e-4 * total_weight), 0.03 * total_weight
+    return np.geomspace(*ends, int(alphas)) if alphas != 1 else np.geomspace(*ends, 3)[1:2]
 
 
 def tabulate(alphas: Array, folds: list[list[Point]]) -> dict[str, Any]:

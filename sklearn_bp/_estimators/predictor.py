@@ -35,9 +35,16 @@ class Predictor(NamedTuple):
         pairs = zip(model.intercepts_, model.coefs_, strict=True)
         layers = [(np.asarray(b), np.asarray(w).T) for b, w in pairs]
         kind = "softmax" if model.out_activation_ == "softmax" else "sigmoids"
-        if model._indicator:
-            kind = "multilabel"
-        return cls(layers, model._activation, kind, model.classes_, model._indicator)
+        # The defaults serve a model whose public attributes were set by hand.
+        activation = getattr(model, "_activation", model.activation)
+        indicator = getattr(model, "_indicator", None)
+        return cls(
+            layers,
+            activation,
+            "multilabel" if indicator else kind,
+            model.classes_,
+            indicator,
+        )
 
     def apply(self, reading: Reading, X: Matrix, alone: bool = False) -> Any:
         """Return `reading` of z(L), with one row per sample."""

@@ -74,13 +74,13 @@ def read_targets(y: Any, n_rows: int | None = None) -> Targets:
     if labels.ndim == 1:
         classes = np.unique(labels)
         return Targets(classes, classes.searchsorted(labels).astype(np.int32), None)
-    if kind not in "biuf" or not ((labels == 0) | (labels == 1)).all():
+    if kind not in "biuf" or not any(np.isin(labels, [no, 1]).all() for no in (0, -1)):
         raise ValueError(
             "A 2-D y is read as multilabel and must hold only 0 and 1. For several "
             "multiclass outputs, wrap the model in MultiOutputClassifier."
         )
     indicator = "sparse" if sparse.issparse(y) else labels.dtype.name
-    return Targets(np.arange(labels.shape[1]), labels.astype(bool), indicator)
+    return Targets(np.arange(labels.shape[1]), labels > 0, indicator)
 
 
 def read_classes(classes: Any, theta: Array) -> tuple[Array, Array]:

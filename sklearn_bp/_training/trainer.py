@@ -14,6 +14,7 @@ from .bases import Basis, input_basis
 from .initialize import initial_weights
 from .lbfgs import LBFGS
 from .objective import Network, Objective
+from .outliers import without_outliers
 from .settings import Result, Settings
 from .stochastic import State, run_epochs
 from .stopping import History, Report
@@ -59,14 +60,14 @@ class Trainer:
         dtype, weight = self.dtype, self.summary.weight
         if self.settings.solver == "lbfgs":
             dtype = self.summary.precision(dtype, _MAX_OFFSET_TO_SEARCH)
-        decay = alpha / (weight + earlier_weight)
+        decay = float(alpha) / (weight + earlier_weight)
         return Objective(self.network, self.rows, weight, decay, dtype)
 
     def random_weights(self, rng: np.random.Generator) -> Array:
         """Draw a starting point."""
         # Steps of a fixed size could not undo the large weights of small features.
         min_spread = 0.0 if self.settings.solver == "lbfgs" else 1.0
-        return initial_weights(self.network, self.summary, rng, min_spread)
+        return initial_weights(self.network, self._typical[1], rng, min_spread)
 
     def run(
         self, objective: Objective, weights: Array, report: Report, state: State
@@ -117,8 +118,15 @@ class Trainer:
         return bool((square - mean**2 < _FLAT**2).all())
 
     @cached_property
+    def _typical(self) -> tuple[Rows, Summary]:
+        # Only units that saturate can ignore an outlier. Others must scale to it.
+        if len(self.network.sizes) > 2 and self.network.activation in {"logistic", "tanh"}:
+            return without_outliers(self.rows, self.summary)
+        return self.rows, self.summary
+
+    @cached_property
     def _basis(self) -> Basis:
-        return input_basis(self.rows, self.summary, self.objective(0).dtype)
+        return input_basis(*self._typical, self.objective(0).dtype)
 
 
 def _score_moments(network: Network, weights: Array, block: Block) -> Sums:
