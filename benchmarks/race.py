@@ -17,7 +17,6 @@ from . import datasets
 from .measure import DOCS, seconds, settle, table
 
 ALPHA = 1.0
-SEEDS = range(3)
 BRIEF = 1.0  # seconds
 GIVE_UP = 1000  # iterations
 CASES = [
@@ -134,10 +133,10 @@ def typical(run):
     return sorted(traces, key=lambda trace: trace.times[-1])[len(traces) // 2]
 
 
-def race(X, y, units, names, activation="logistic"):
+def race(X, y, units, names, activation="logistic", n_seeds=1):
     """Return the median times over the seeds, and the first seed's traces."""
     times, traces = [], []
-    for seed in SEEDS:
+    for seed in range(n_seeds):
         run = partial(run_mlp, X, y, units, activation, seed)
         with threadpool_limits(1, "blas"):
             settle()
@@ -188,13 +187,13 @@ def report(results, pairs):
     return table(["data (hidden units)", *names], rows)
 
 
-def run_cases(cases, names, activation="logistic"):
+def run_cases(cases, names, activation="logistic", n_seeds=1):
     warm_up(names)
     results, traces = {}, {}
     for name, units in cases:
         case = f"{name} ({units})"
         X, y = datasets.standardised(name)
-        results[case], traces[case] = race(X, y, units, names, activation)
+        results[case], traces[case] = race(X, y, units, names, activation, n_seeds)
     return results, traces
 
 
@@ -216,7 +215,7 @@ def plot(traces):
 
 
 def speed():
-    results, traces = run_cases(CASES, list(RUNNERS))
+    results, traces = run_cases(CASES, list(RUNNERS), n_seeds=3)
     plot(traces)
     return report(results, [(OURS, MLP), (OURS, MLP_1), (OURS_32, TORCH)])
 

@@ -154,9 +154,8 @@ class _Graph:
     def _constant(self, value: Array) -> str:
         name = self._name("constant")
         kind = helper.np_dtype_to_tensor_dtype(value.dtype)
-        self._container.add_initializer(
-            name, kind, list(value.shape), value.ravel().tolist()
-        )
+        items = [x.encode() if isinstance(x, str) else x for x in value.ravel().tolist()]
+        self._container.add_initializer(name, kind, list(value.shape), items)
         return name
 
     def _name(self, seed: str) -> str:

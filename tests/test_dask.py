@@ -290,6 +290,8 @@ def test_folds_spread_under_joblibs_back_end(client, search):
 def test_a_lost_worker_costs_only_time(client):
     record, iterations = History.record, count()
     pids = client.run(os.getpid)
+    for nanny in client.cluster.workers.values():
+        nanny.close_gracefully()  # which only means: do not replace a dead worker
 
     def kill_at_the_third(*args):
         if next(iterations) == 3:

@@ -47,6 +47,15 @@ def test_other_causes_are_named(iris):
     )
 
 
+@pytest.mark.parametrize("model", [small(activation="relu"), small(())])
+def test_outliers_that_no_unit_can_saturate_on(iris, model):
+    iris[0][0] = 1e7
+    with pytest.warns(
+        ConvergenceWarning, match="outliers.*0, 1, 2, 3.*QuantileTransformer"
+    ):
+        model.fit(*iris)
+
+
 def test_partial_fit_is_exempt(iris):
     model = small(solver="adam", alpha=1000).partial_fit(*iris, classes=[0, 1, 2])
     assert model.loss_ > 3

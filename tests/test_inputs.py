@@ -102,7 +102,10 @@ LABELS = {
     "one to K": (lambda y: y + 1, int),
     "object integers": (lambda y: (y - 1).astype(object), int),
     "whole floats": (lambda y: y * 2.0, float),
-    "categorical": (lambda y: pd.Categorical(WORDS[y], [*WORDS[::-1], "unused"]), str),
+    "categorical": (
+        lambda y: pd.Categorical(WORDS[y], [*WORDS[::-1].tolist(), "unused"]),
+        str,
+    ),
     "categorical integers": (lambda y: pd.Series(y, dtype="category"), int),
     "nullable": (lambda y: pd.Series(y, dtype="Int64"), int),
     "arrow strings": (lambda y: pd.Series(WORDS[y], dtype="string[pyarrow]"), str),

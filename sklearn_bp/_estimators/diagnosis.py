@@ -8,6 +8,7 @@ import numpy as np
 
 from .._training.settings import Result, Settings
 from .._training.trainer import Trainer
+from .features import listing
 
 UNFINISHED = ("max_iter", "max_fun", "line_search")
 
@@ -22,6 +23,11 @@ def diagnose(trainer: Trainer, alpha: float, result: Result) -> str | None:
             "The model is no better than predicting the class frequencies (its cost is "
             f"{result.cost:.4g}, theirs {trainer.baseline:.4g}). "
             + _likely_cause(trainer, alpha, result)
+        )
+    if (swamped := trainer.swamped_features()).size:
+        findings.append(
+            f"Extreme outliers swamp the features at positions {listing(swamped)}, so the "
+            "model may have ignored them. Clip the outliers, or use a QuantileTransformer."
         )
     if result.stop_reason in UNFINISHED:
         findings.append(_limit(trainer.settings, result.stop_reason))

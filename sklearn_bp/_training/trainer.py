@@ -28,6 +28,8 @@ _MAX_OFFSET_TO_PREDICT = 1e4
 _NEGLIGIBLE_COST = 1e-3
 # A network whose z(L) has a smaller spread than this ignores its input.
 _FLAT = 1e-3
+# Outliers that inflate a spread this many times can stall a network.
+_SWAMPED = 1e3
 
 
 class Trainer:
@@ -117,12 +119,25 @@ class Trainer:
         mean, square = (total / self.summary.weight for total in self.rows.sum(kernel))
         return bool((square - mean**2 < _FLAT**2).all())
 
+    def swamped_features(self) -> Array:
+        """Return the features whose outliers hide their other values from training."""
+        if self._saturates:
+            return np.empty(0, int)
+        _, typical = without_outliers(self.rows, self.summary)
+        return np.flatnonzero(self.summary.spread > _SWAMPED * typical.spread)
+
+    @property
+    def _saturates(self) -> bool:
+        """Only units that saturate can ignore an outlier. Others must scale to it."""
+        return len(self.network.sizes) > 2 and self.network.activation in {
+            "logistic",
+            "tanh",
+        }
+
     @cached_property
     def _typical(self) -> tuple[Rows, Summary]:
-        # Only units that saturate can ignore an outlier. Others must scale to it.
-        if len(self.network.sizes) > 2 and self.network.activation in {"logistic", "tanh"}:
-            return without_outliers(self.rows, self.summary)
-        return self.rows, self.summary
+        data = self.rows, self.summary
+        return without_outliers(*data) if self._saturates else data
 
     @cached_property
     def _basis(self) -> Basis:
