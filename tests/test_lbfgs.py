@@ -134,6 +134,8 @@ def test_small_starting_weights_end_as_well_as_our_own(seed):
     assert model.loss_ < 1.02 * small(25, alpha=1).fit(X / 16, y).loss_
 
 
+# J is all but a step function along an outlier, and the line search may say so.
+@pytest.mark.filterwarnings("ignore:L-BFGS did not converge. its line search")
 @pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
 @pytest.mark.parametrize("sentinel", [-9999, 99999, 1e9])
 @pytest.mark.parametrize("where", [np.s_[0], np.s_[::30, 2]], ids=["a row", "some cells"])

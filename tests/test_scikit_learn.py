@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
-    parametrize_with_checks,
+    estimator_checks_generator,
 )
 
 from sklearn_bp import BPClassifier, BPClassifierCV
@@ -34,13 +34,24 @@ ESTIMATORS = [
     ),
     BPClassifierCV(),
 ]
+CHECKS = [
+    pair for estimator in ESTIMATORS for pair in estimator_checks_generator(estimator)
+]
+
+
+def check_name(check):
+    return check_name(check.func) if hasattr(check, "func") else check.__name__
+
+
+def name_of(value):
+    return "".join(repr(value).split()) if hasattr(value, "fit") else check_name(value)
 
 
 # The checks train on noise, on tiny samples and on one-hot targets.
 @cut_short
 @any_alpha
 @pytest.mark.filterwarnings("ignore:y is one-hot", "ignore:The least populated class")
-@parametrize_with_checks(ESTIMATORS)
+@pytest.mark.parametrize(("estimator", "check"), CHECKS, ids=name_of)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
