@@ -70,7 +70,7 @@ def _on_cluster(n_rows, n_parts):
 
 def scaling():
     rows = []
-    for n_rows, n_parts in [(2_000, 2), (2_000, 200), (N_ROWS, 20), (N_ROWS, 200)]:
+    for n_rows, n_parts in [(2_000, 2), (2_000, 200), (N_ROWS, 200)]:
         local, _ = in_new_process(_in_memory, n_rows, n_parts)
         spread, set_up, growth = in_new_process(_on_cluster, n_rows, n_parts)
         times = (

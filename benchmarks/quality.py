@@ -25,8 +25,6 @@ NAMES = [
     "diabetes",
     "vehicle",
     "digits",
-    "dna",
-    "satellite",
 ]
 MODELS = [
     BPClassifierCV(random_state=0),

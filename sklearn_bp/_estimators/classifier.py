@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -28,10 +27,8 @@ from .progress import iteration_progress
 from .sources import open_data
 from .targets import read_classes, warn_of_one_hot
 from .thetas import read_thetas
+from .warm_start import warm_run
 from .weights import check_some_weight
-
-# A fresh start replaces a warm one only if its J is below this share of the other's.
-_CLEARLY_LOWER = 0.99
 
 
 def _has_mini_batches(model: "BPClassifier") -> bool:
@@ -357,33 +354,15 @@ class BPClassifier(BaseNetworkClassifier):
             self._clear_history()
         with borrow_threads(), overflow_explained(self):
             trainer = fitting.make_trainer(self, data, network, seed)
-            result = self._best_result(trainer, seed, warm)
+            if warm:
+                result = warm_run(self, trainer, seed)
+            else:
+                starts = fitting.random_starts(trainer, self.n_init, seed)
+                result = fitting.best_run(trainer, self.alpha, starts, seed, self.verbose)
             problem = diagnose(trainer, self.alpha, result)
         self._set_network(network, result.weights, data.classes, data.indicator)
         self._record(result, trainer.summary.weight)
         return problem
-
-    def _best_result(self, trainer: Trainer, seed: int, warm: bool) -> Result:
-        def best_of(starts: Any) -> Result:
-            return fitting.best_run(
-                trainer, self.alpha, starts, seed, self.verbose, self.t_
-            )
-
-        def is_stuck(weights: Array) -> bool:
-            # On tiny features even a fresh network is flat, and would be no cure.
-            fresh = fitting.random_starts(trainer, 1, seed)
-            return trainer.has_collapsed(weights) and not trainer.has_collapsed(next(fresh))
-
-        if not warm or is_stuck(weights := unroll(self.thetas_)):
-            return best_of(fitting.random_starts(trainer, self.n_init, seed))
-        others = fitting.random_starts(trainer, self.n_init - 1, seed)
-        result = best_of(chain([weights], others))
-        if self.alpha < self._alpha and self.n_init == 1 and self.n_layers_ > 2:
-            # The stronger penalty may have merged units, and no gradient parts them.
-            fresh = best_of(fitting.random_starts(trainer, 1, seed))
-            if fresh.cost < _CLEARLY_LOWER * result.cost:
-                return fresh
-        return result
 
     def _train_one_epoch(self, data: LocalData, resumed: bool) -> None:
         network = fitting.plan_network(self, data, "partial_fit" if resumed else None)

@@ -23,8 +23,10 @@ from .base import Kernel, Sums, add
 from .local import LocalRows, inner_products
 from .threads import borrow_threads
 
-# Overhead grows with the number of tasks, and a worker's memory with their size.
-_VALUES_PER_GROUP = 2**23
+# Groups are as large as is safe: tasks that wait in a queue get stolen, rows and all,
+# in every evaluation. But a worker must hold a few groups at once in order to spill.
+_SHARE_OF_MEMORY = 1 / 12
+_VALUES_PER_GROUP = 2**23  # where no memory limit is known
 _FAN_IN = 16
 
 
@@ -79,9 +81,13 @@ def measure(*arguments: Any) -> list[Partitioned]:
 
 def group_borders(n_rows: int, n_features: int) -> list[tuple[int, int]]:
     """Cut the rows into equal groups, the same number for every thread at work."""
-    client = _client()
-    threads = max(sum(client.nthreads().values()), 1) if client else CPU_COUNT
-    rounds = math.ceil(n_rows * n_features / (_VALUES_PER_GROUP * threads))
+    threads, values = CPU_COUNT, _VALUES_PER_GROUP
+    if client := _client():
+        threads = max(sum(client.nthreads().values()), 1)
+        workers = client.scheduler_info()["workers"].values()
+        room = min(((w["memory_limit"] or 0) / w["nthreads"] for w in workers), default=0)
+        values = int(room * _SHARE_OF_MEMORY / 8) or values
+    rounds = math.ceil(n_rows * n_features / (values * threads))
     count = min(max(rounds, 1) * threads, n_rows)
     return list(pairwise(n_rows * i // count for i in range(count + 1)))
 
