@@ -174,13 +174,15 @@ def report(results, pairs):
         if np.isinf(times[name]):
             return "not reached"
         return seconds(times[name]) + (
-            f" ({ratio(times, name):.1f}×)" if name in ours_of else ""
+            f" ({ratio(times, name):.1f}×)"
+            if name in ours_of and ratio(times, name)
+            else ""
         )
 
     def mean(name):
         # A peer that never arrived is left out, which can only count against us.
         ratios = [ratio(t, name) for t in results.values() if np.isfinite(t[name])]
-        return f"**{gmean(ratios):.1f}×**" if ratios else ""
+        return f"**{gmean(ratios):.1f}×**" if ratios and all(ratios) else ""
 
     rows = [[case, *map(partial(cell, times), names)] for case, times in results.items()]
     rows.append(["geometric mean", *(mean(n) if n in ours_of else "" for n in names)])
