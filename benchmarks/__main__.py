@@ -14,6 +14,7 @@ SECTIONS = {
     "further": race.further,
     "wide": race.wide,
     "relu": race.relu,
+    "relu-seeds": race.relu_seeds,
     "peak": resources.peak,
     "memory": resources.memory,
     "predict": workflows.predict,

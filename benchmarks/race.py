@@ -28,6 +28,16 @@ CASES = [
 ]
 # Not among the cases above, to show how far the result carries.
 FURTHER_CASES = [("satellite", 50), ("vehicle", 25), ("dna", 50), ("shuttle", 25)]
+SMALL = [
+    "breast cancer",
+    "iris",
+    "wine",
+    "sonar",
+    "ionosphere",
+    "diabetes",
+    "glass",
+    "vehicle",
+]
 
 OURS, OURS_32 = "BPClassifier", "BPClassifier, float32"
 MLP, MLP_1, TORCH = "MLPClassifier", "MLPClassifier, one thread", "PyTorch, float32"
@@ -227,7 +237,32 @@ def further():
 
 
 def relu():
-    return report(run_cases(CASES, [OURS, MLP], "relu")[0], [(OURS, MLP), (OURS, MLP_1)])
+    results, _ = run_cases(CASES, [OURS, MLP], "relu", n_seeds=3)
+    return report(results, [(OURS, MLP), (OURS, MLP_1)])
+
+
+def relu_seeds(n_seeds=30):
+    """Race many seeds on small data, where the start decides which minimum is found."""
+    warm_up([OURS])
+    rows = []
+    for name in SMALL:
+        X, y = datasets.standardised(name)
+        ratios = []
+        for seed in range(n_seeds):
+            run = partial(run_mlp, X, y, 25, "relu")
+            with threadpool_limits(1, "blas"):
+                theirs = run(seed, -np.inf, max_iter=200)
+                target = 1.01 * min(theirs.costs)
+                again = run(n_seeds + seed, target)
+            ours = run_ours(X, y, 25, "relu", seed, target)
+            ratios.append(
+                [theirs.time_to(target) / t.time_to(target) for t in (ours, again)]
+            )
+        ratio, control = np.transpose(ratios)
+        counts = [np.sum(ratio > 1), np.sum(ratio == 0), np.sum(control == 0)]
+        rows.append([name, f"{np.median(ratio):.1f}×", *counts])
+    header = ["data", "median", f"we are sooner, of {n_seeds}", "we never arrive"]
+    return table([*header, "MLPClassifier from another seed never arrives"], rows)
 
 
 def wide():

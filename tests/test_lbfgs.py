@@ -51,22 +51,28 @@ def test_preconditioning_keeps_the_minimum(shape, hidden):
 
 
 @cut_short
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_dense_and_sparse_take_the_same_steps(shape):
+def test_dense_and_sparse_take_the_same_steps(shape, activation):
     X, y = random_problem(shape)
     weights = np.arange(len(y)) % 3
-    dense = small(max_iter=12).fit(X, y, weights)
-    compressed = small(max_iter=12).fit(sparse.csr_array(X), y, weights)
+    dense = small(activation=activation, max_iter=12).fit(X, y, weights)
+    compressed = small(activation=activation, max_iter=12).fit(
+        sparse.csr_array(X), y, weights
+    )
     assert_allclose(compressed.loss_curve_, dense.loss_curve_, rtol=1e-8)
 
 
 @cut_short
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_weights_take_the_same_steps_as_repeated_rows(shape):
+def test_weights_take_the_same_steps_as_repeated_rows(shape, activation):
     X, y = random_problem(shape)
     counts = np.arange(len(y)) % 4
-    weighted = small(max_iter=12).fit(X, y, counts)
-    repeated = small(max_iter=12).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    weighted = small(activation=activation, max_iter=12).fit(X, y, counts)
+    repeated = small(activation=activation, max_iter=12).fit(
+        X.repeat(counts, axis=0), y.repeat(counts)
+    )
     assert_allclose(weighted.loss_curve_, repeated.loss_curve_, rtol=1e-8)
 
 
@@ -105,11 +111,12 @@ def test_raw_wine_with_five_units(seed):
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
 @pytest.mark.parametrize(
     "column",
     ["a year", "a day", "minutes", "nanoseconds", "constant", "huge constant", "duplicate"],
 )
-def test_an_awkward_column_does_no_harm(column, dtype, container):
+def test_an_awkward_column_does_no_harm(column, activation, dtype, container):
     X, y = datasets.load_iris(return_X_y=True)
     noise = np.random.default_rng(0).random(150)
     columns = {
@@ -122,7 +129,7 @@ def test_an_awkward_column_does_no_harm(column, dtype, container):
         "duplicate": X[:, 2],
     }
     X = container(np.c_[X, columns[column]].astype(dtype))
-    assert BPClassifier(random_state=0).fit(X, y).score(X, y) > 0.9
+    assert small(100, activation=activation).fit(X, y).score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -168,7 +175,8 @@ def test_a_limit_gives_one_warning_that_names_it(iris, limit):
     assert model.loss_ == pytest.approx(cost_of(model, *iris))
 
 
-def test_a_failed_line_search_is_reported(iris):
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
+def test_a_failed_line_search_is_reported(iris, activation):
     true = Objective.cost_and_gradient
 
     def uphill(objective, weights):
@@ -179,7 +187,7 @@ def test_a_failed_line_search_is_reported(iris):
         patch.object(Objective, "cost_and_gradient", uphill),
         pytest.warns(ConvergenceWarning, match="line search"),
     ):
-        assert small().fit(*iris).stop_reason_ == "line_search"
+        assert small(activation=activation).fit(*iris).stop_reason_ == "line_search"
 
 
 def test_tol_and_its_window_set_the_stop(iris):

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from .._network.arrays import Array
+from .._network.backprop import Layer
 from .._rows.base import Block, Rows, Sums
 from .summary import Summary
 
@@ -59,6 +60,18 @@ class EigenBasis:
         matrix[0] = -mean @ matrix[1:]
         matrix[0, 0] = 1
         return cls(np.r_[1, variances.clip(min=0)], lengths, matrix.astype(dtype), varies)
+
+    def axes(self) -> Layer:
+        """Return the (b, W) for which b + W·a is the inputs a along the axes."""
+        return self.matrix[0, 1:], self.matrix[1:, 1:].T
+
+    def refined(self, mean: Array, square: Array) -> "EigenBasis":
+        """Return the basis for other moments, which were taken along the `axes`."""
+        covariance, unit = square - np.outer(mean, mean), np.ones_like(mean)
+        turn = self.build(mean, covariance, unit, self.matrix.dtype)
+        matrix = self.matrix @ turn.matrix
+        lengths = np.square(matrix[1:], dtype=float).sum(axis=0)
+        return EigenBasis(turn.variances, lengths, matrix, self.varies)
 
     def expand(self, coordinates: Array) -> Array:
         return self._times(coordinates, self.matrix.T)

@@ -20,7 +20,7 @@ class _Scale(NamedTuple):
 _SCALES = {
     "logistic": _Scale(first=1.5, deeper=4.0, centre=0.5),
     "tanh": _Scale(first=0.5, deeper=1.0, centre=0.0),
-    "relu": _Scale(first=0.7, deeper=1.4, centre=0.0),
+    "relu": _Scale(first=0.7, deeper=1.4, centre=0.3),
     "identity": _Scale(first=0.5, deeper=1.0, centre=0.0),
 }
 # The output layer starts smaller, so that the first guesses are not confident.

@@ -14,9 +14,8 @@ from .objective import Objective
 from .precondition import Preconditioner
 from .settings import Result, Settings
 from .stopping import History, Patience, has_levelled_off
+from .tactics import tactics_for
 
-# Iterations between restarts; the last repeats. The curvature changes fastest early.
-_SCHEDULE = (5, 8, 13, 20, 30, 50)
 # scipy's own work grows with its memory, and more than this saves no iterations.
 _CORRECTIONS = 7
 # The first step's share of the Newton step. Each layer's estimate ignores that
@@ -48,7 +47,7 @@ class LBFGS:
     ) -> None:
         self.objective, self.basis, self.settings = objective, basis, settings
         self.history, self.floor = history, floor
-        self.patience = Patience(settings.tol)
+        self.patience, self.tactics = Patience(settings.tol), tactics_for(objective.network)
         self.point = self.trial = _Point(weights, *objective.cost_and_gradient(weights))
         self.evaluations = 1
         self.stop_reason: str | None = None
@@ -57,22 +56,47 @@ class LBFGS:
 
     def run(self, near_minimum: bool) -> Result:
         """Minimise J. Near a minimum the curvature has settled, so restarts are rare."""
-        lengths = chain(() if near_minimum else _SCHEDULE, repeat(_SCHEDULE[-1]))
+        schedule = self.tactics.schedule
+        lengths = chain(() if near_minimum else schedule, repeat(schedule[-1]))
         while self.stop_reason is None:
-            self._descend(next(lengths))
+            origin, iterations = self.point, next(lengths)
+            coordinates = Preconditioner(
+                self.objective, self.basis, origin.weights, origin.gradient
+            )
+            self._descend(origin, coordinates, iterations)
+            if self._is_stuck_at(origin):
+                self._escape_or_stop(coordinates, iterations)
         if not self.history.costs:
             self.history.record(self.point.weights, self.point.cost)
         return self.history.result(self.point.weights, self.stop_reason)
 
-    def _descend(self, iterations: int) -> None:
-        """Run scipy once, in coordinates that have the current point as origin."""
-        origin = self.point
-        coordinates = Preconditioner(
-            self.objective, self.basis, origin.weights, origin.gradient
-        )
+    def _is_stuck_at(self, point: _Point) -> bool:
+        return self.stop_reason is None and not self.point.cost < point.cost
+
+    def _escape_or_stop(self, coordinates: Preconditioner, iterations: int) -> None:
+        """No step helped. That is a minimum if the Newton step promised little."""
+        stuck = self.point
+        slope = coordinates.contract(stuck.gradient)
+        promised = float(slope @ slope) / 2
+        noise = 100 * float(np.finfo(self.objective.dtype).eps)
+        if promised < max(self.settings.tol, noise) * max(stuck.cost, self.floor):
+            self.stop_reason = "converged"
+            return
+        if self.tactics.hop:
+            share = self.tactics.hop * stuck.cost / (2 * promised)
+            with suppress(_LeaveScipy):
+                self._try(stuck.weights - coordinates.expand(share * slope))
+                self._descend(self.trial, coordinates, iterations)
+        if self._is_stuck_at(stuck):
+            self.stop_reason = "line_search"
+
+    def _descend(
+        self, origin: _Point, coordinates: Preconditioner, iterations: int
+    ) -> None:
+        """Run scipy once, in `coordinates` about `origin`."""
         slope = coordinates.contract(origin.gradient)
-        newton_length = float(np.linalg.norm(slope))
-        unit = _FIRST_STEP * newton_length  # scipy's first step has length 1
+        # scipy's first step has length 1.
+        unit = _FIRST_STEP * float(np.linalg.norm(slope))
 
         def cost(u: Array) -> float:
             if not u.any():
@@ -97,12 +121,6 @@ class LBFGS:
                 callback=self._accept,
                 options=options,
             )
-        if self.stop_reason is None and not self.point.cost < origin.cost:
-            # No step helped. That is a minimum if the Newton step promised little.
-            noise = 100 * float(np.finfo(self.objective.dtype).eps)
-            little = max(self.settings.tol, noise) * max(origin.cost, self.floor)
-            promised = newton_length**2 / 2
-            self.stop_reason = "converged" if promised < little else "line_search"
 
     def _try(self, weights: Array) -> None:
         if self.evaluations >= self.settings.max_fun:
@@ -115,6 +133,8 @@ class LBFGS:
 
     def _accept(self, _: Array) -> None:
         """End an iteration. The point that scipy accepts is the last that it tried."""
+        if self.trial.cost > self.point.cost:
+            return  # still on the way down from a hop
         self.point, settings = self.trial, self.settings
         validation_loss = self.history.record(self.point.weights, self.point.cost)
         costs, window = self.history.costs, settings.n_iter_no_change

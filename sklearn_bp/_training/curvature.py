@@ -1,0 +1,110 @@
+"""Estimating J's curvature within each layer, as A ⊗ G.
+
+A is the covariance of the layer's inputs, and G the curvature of the loss in the
+layer's z.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._network.activations import ACTIVATIONS
+from .._network.arrays import Array
+from .._network.backprop import Layer, weighted_input
+from .._network.losses import LOSSES
+from .._network.parameters import roll
+from .._rows.base import Block, Sums
+from .bases import Basis, DiagonalBasis, EigenBasis, weighted_square
+from .objective import Network, Objective
+
+# Hidden layers are decomposed at every refresh, so wider ones keep diagonals only.
+_MAX_DECOMPOSED = 400
+# Up to this many features per unit, the input layer's A costs only a few gradients.
+_FEATURES_PER_UNIT = 4
+# Keeps some weight on the rows when every output is saturated.
+_MIN_DOUBT = 1e-12
+
+
+class Factors(NamedTuple):
+    """One layer's curvature."""
+
+    inputs: Basis  # in which A is diagonal
+    G: Array  # a vector stands for a diagonal matrix
+
+
+def estimate_factors(
+    objective: Objective, basis: Basis, weights: Array, by_doubt: bool
+) -> list[Factors]:
+    """Return each layer's factors at `weights`. `basis` suits the plain rows of X.
+
+    With `by_doubt`, a row counts as much as the loss curves there. Rows that are
+    classified beyond doubt then drop out, as they do from J's true curvature.
+    """
+    network, dtype = objective.network, objective.dtype
+    n_features, n_units = network.sizes[:2]
+    cheap = n_features <= min(_FEATURES_PER_UNIT * n_units, _MAX_DECOMPOSED)
+    stale = basis if by_doubt and cheap and isinstance(basis, EigenBasis) else None
+    axes = None if stale is None else stale.axes()
+    kernel = partial(_moments, network, weights.astype(dtype, copy=False), by_doubt, axes)
+    output_curvature, total, *sums = objective.rows.sum(kernel)
+    G = output_curvature / objective.rows_weight
+    means = (item / (total if by_doubt else objective.rows_weight) for item in sums)
+
+    factors = []
+    for theta in roll(weights, network.sizes)[:0:-1]:
+        factors.append(Factors(_next_basis(means, objective), G))
+        G = _curvature_below(G, theta[:, 1:], slopes=next(means))
+    if stale is not None:
+        basis = stale.refined(next(means), next(means))
+    return [Factors(basis, G), *reversed(factors)]
+
+
+def _moments(
+    network: Network, weights: Array, by_doubt: bool, axes: Layer | None, block: Block
+) -> Sums:
+    """Sum the output's curvature and the rows' weights, then the layers' moments.
+
+    Those are a, a·aᵀ and g′·g′ᵀ for each hidden layer from the last to the first,
+    and then v and v·vᵀ, where v is x along the `axes`.
+    """
+    (x, *hidden), z = network.forward(weights, block)
+    loss = LOSSES[network.loss]
+    curvature = loss.curvature(loss.output(z, z))
+    sums = [block.total(curvature)]
+    if by_doubt:
+        doubt = curvature.sum(axis=0) + _MIN_DOUBT
+        block = block._replace(
+            weights=doubt if block.weights is None else doubt * block.weights
+        )
+    sums.append(block.total(np.ones(z.shape[1])))
+    for a in reversed(hidden):
+        slope = block.empty(a.shape, a.dtype)
+        ACTIVATIONS[network.activation].slope(a, slope)
+        sums += [block.total(a), _square(a, block), _square(slope, block)]
+    if axes is not None:
+        v = weighted_input(axes, x, block.empty)
+        sums += [block.total(v), weighted_square(v, block)]
+    return tuple(sums)
+
+
+def _square(values: Array, block: Block) -> Array:
+    """Sum v·vᵀ over the columns v, or only its diagonal if that is too large."""
+    if len(values) > _MAX_DECOMPOSED:
+        return np.asarray(block.total(values**2))
+    return weighted_square(values, block)
+
+
+def _next_basis(means: Iterator[Array], objective: Objective) -> Basis:
+    mean, square = next(means), next(means)
+    unit = np.ones_like(mean)
+    if square.ndim == 1:
+        return DiagonalBasis(mean, (square - mean**2).clip(min=0), unit)
+    return EigenBasis.build(mean, square - np.outer(mean, mean), unit, objective.dtype)
+
+
+def _curvature_below(G: Array, W: Array, slopes: Array) -> Array:
+    """Return (Wᵀ·G·W) ⊙ mean(g′·g′ᵀ), or only its diagonal if `slopes` is one."""
+    GW = G @ W if G.ndim == 2 else G[:, np.newaxis] * W
+    return np.asarray(slopes * (W.T @ GW if slopes.ndim == 2 else (W * GW).sum(axis=0)))
