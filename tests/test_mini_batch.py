@@ -1,12 +1,14 @@
 """Gradient descent, Adam and partial_fit."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 from helpers import assert_same_weights, cost_of, cut_short, flat, one_hot, small
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from sklearn_bp import BPClassifier, cost_and_gradient
@@ -128,6 +130,18 @@ def test_an_epoch_loop_goes_on_even_when_the_network_is_flat(iris):
     for _ in range(5):
         model.fit(iris[0] * 1e-4, iris[1])
     assert len(set(model.loss_curve_)) == 5
+
+
+def test_only_partial_fit_grows_the_curve_in_place(iris):
+    model = small(solver="adam").partial_fit(*iris, classes=[0, 1, 2])
+    curve = model.loss_curve_
+    assert model.partial_fit(*iris).loss_curve_ is curve
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(ConvergenceWarning, match="max_iter"),
+    ):
+        model.set_params(warm_start=True, max_iter=3).fit(*iris)
+    assert len(model.loss_curve_) == 2
 
 
 def test_partial_fit_is_absent_under_lbfgs():

@@ -350,7 +350,9 @@ class BPClassifier(BaseNetworkClassifier):
         """Fit to checked data, and return what is wrong with the result, if anything."""
         network = fitting.plan_network(self, data, "warm_start" if warm else None)
         seed = fitting.draw_seed(self.random_state)
-        if not warm:
+        if warm:
+            self.loss_curve_ = self.loss_curve_.copy()  # a warning may yet undo this fit
+        else:
             self._clear_history()
         with borrow_threads(), overflow_explained(self):
             trainer = fitting.make_trainer(self, data, network, seed)
@@ -413,10 +415,9 @@ class BPClassifier(BaseNetworkClassifier):
         self._solver_state: dict[str, Any] = {}
 
     def _record(self, result: Result, weight_seen: float) -> None:
-        """Add a run to the history. New lists, so that a failure can be undone."""
+        """Add a run to the history."""
         self.loss_, self.stop_reason_ = result.cost, result.stop_reason
         self.n_iter_ = len(result.costs)
-        self.loss_curve_ = self.loss_curve_ + result.costs
         if self.early_stopping:
             losses, scores = self.validation_loss_curve_, self.validation_scores_
             self.validation_loss_curve_ = (losses or []) + result.validation_losses
@@ -431,3 +432,6 @@ class BPClassifier(BaseNetworkClassifier):
         self.t_ = result.state.get("rows_seen", self.t_)
         self._alpha, self._weight_seen = float(self.alpha), weight_seen
         self._solver_state = result.state
+        # In place, or many calls of partial_fit would take quadratic time. Last, as
+        # it cannot be undone.
+        self.loss_curve_ += result.costs
