@@ -32,6 +32,9 @@ def progress(verbose: int, total: int, unit: str) -> Iterator[Callable[[str], No
 
         yield advance
         bar.total = bar.n  # converging early is finishing
+        if hasattr(bar, "container"):  # a notebook's widget keeps a total of its own
+            _, gauge, _ = bar.container.children
+            gauge.max = bar.n
 
 
 @contextmanager

@@ -4,7 +4,6 @@ A is the covariance of the layer's inputs, and G the curvature of the loss in th
 layer's z.
 """
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -45,19 +44,21 @@ def estimate_factors(
     network, dtype = objective.network, objective.dtype
     n_features, n_units = network.sizes[:2]
     cheap = n_features <= min(_FEATURES_PER_UNIT * n_units, _MAX_DECOMPOSED)
-    stale = basis if by_doubt and cheap and isinstance(basis, EigenBasis) else None
-    axes = None if stale is None else stale.axes()
+    refinable = basis if by_doubt and cheap and isinstance(basis, EigenBasis) else None
+    axes = refinable.axes() if refinable else None
     kernel = partial(_moments, network, weights.astype(dtype, copy=False), by_doubt, axes)
     output_curvature, total, *sums = objective.rows.sum(kernel)
     G = output_curvature / objective.rows_weight
-    means = (item / (total if by_doubt else objective.rows_weight) for item in sums)
+    means = [item / (total if by_doubt else objective.rows_weight) for item in sums]
 
     factors = []
     for theta in roll(weights, network.sizes)[:0:-1]:
-        factors.append(Factors(_next_basis(means, objective), G))
-        G = _curvature_below(G, theta[:, 1:], slopes=next(means))
-    if stale is not None:
-        basis = stale.refined(next(means), next(means))
+        mean, square, slopes, *means = means
+        factors.append(Factors(_hidden_basis(mean, square, objective), G))
+        G = _curvature_below(G, theta[:, 1:], slopes)
+    if refinable:
+        mean, square = means
+        basis = refinable.refined(mean, square)
     return [Factors(basis, G), *reversed(factors)]
 
 
@@ -96,8 +97,7 @@ def _square(values: Array, block: Block) -> Array:
     return weighted_square(values, block)
 
 
-def _next_basis(means: Iterator[Array], objective: Objective) -> Basis:
-    mean, square = next(means), next(means)
+def _hidden_basis(mean: Array, square: Array, objective: Objective) -> Basis:
     unit = np.ones_like(mean)
     if square.ndim == 1:
         return DiagonalBasis(mean, (square - mean**2).clip(min=0), unit)

@@ -132,7 +132,7 @@ class LBFGS:
             raise _LeaveScipy
 
     def _accept(self, _: Array) -> None:
-        """End an iteration. The point that scipy accepts is the last that it tried."""
+        """Take the point that scipy accepted, the last it tried, unless J was lower."""
         if self.trial.cost > self.point.cost:
             return  # still on the way down from a hop
         self.point, settings = self.trial, self.settings

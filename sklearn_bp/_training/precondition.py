@@ -36,12 +36,13 @@ class Preconditioner:
         factors = estimate_factors(objective, basis, weights, tactics.by_doubt)
         self._sizes = objective.network.sizes
         self._layers: list[_Layer] = []
-        for (inputs, G), slope in zip(factors, roll(gradient, self._sizes), strict=True):
+        gradients = roll(gradient, self._sizes)
+        for (inputs, G), layer_gradient in zip(factors, gradients, strict=True):
             curvatures, rotation = G, None
             if G.ndim == 2:
                 curvatures, vectors = np.linalg.eigh(G)
                 rotation = vectors.astype(dtype)
-            needed = np.sqrt(np.mean(slope[:, 0] ** 2)) / tactics.reach
+            needed = np.sqrt(np.mean(layer_gradient[:, 0] ** 2)) / tactics.reach
             curvatures = curvatures.clip(min=0) + max(needed - curvatures.max(), 0)
             curvature = np.outer(curvatures, inputs.variances)
             penalty = objective.decay * (inputs.lengths + tactics.decay_damping)
