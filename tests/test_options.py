@@ -1,6 +1,7 @@
 """The options that work under every solver."""
 
 import threading
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.utils.class_weight import compute_sample_weight
+from tqdm import notebook
 
 from sklearn_bp import BPClassifier
 from sklearn_bp._estimators.data import hold_out
@@ -45,7 +47,7 @@ def test_multilabel(multilabel, loss, container):
     X, Y = multilabel[0], container(multilabel[1])
     model = small(20, loss=loss, alpha=0.03).fit(X, Y)
     predicted = model.predict(X)
-    assert (type(predicted), predicted.dtype) == (type(Y), Y.dtype)
+    assert (type(predicted), predicted.dtype) == (type(Y), int)  # as MLPClassifier
     assert model.out_activation_ == "logistic"
     assert model.score(X, Y) > 0.8
     assert_array_equal(sparse.csr_array(predicted).toarray(), model.predict_proba(X) > 0.5)
@@ -139,6 +141,14 @@ def test_warm_start_from_thetas(iris):
     assert warm.n_iter_ < cold.n_iter_
 
 
+@cut_short
+def test_an_epoch_loop_that_lowers_alpha_keeps_its_weights(iris):
+    model = small(solver="adam", activation="relu", max_iter=1, warm_start=True).fit(*iris)
+    model.coefs_ = [5 * W for W in model.coefs_]
+    before = flat(model.thetas_)
+    assert_allclose(flat(model.set_params(alpha=0.1).fit(*iris).thetas_), before, atol=0.01)
+
+
 def test_warm_start_refuses_another_problem(iris):
     X, y = iris
     model = small(warm_start=True).fit(X, y)
@@ -185,3 +195,18 @@ def test_verbose(iris, solver, capsys):
     model.set_params(verbose=2).fit(*iris)
     lines = [f"Iteration {i}, cost = {J:.6g}" for i, J in enumerate(model.loss_curve_, 1)]
     assert capsys.readouterr().out.splitlines() == lines
+
+
+def test_a_notebooks_bar_is_full_after_converging_early(iris):
+    bars = []
+
+    class Notebook(notebook.tqdm):
+        def __init__(self, **options):
+            super().__init__(display=False, **options)
+            bars.append(self)
+
+    with patch("tqdm.auto.tqdm", Notebook):
+        model = small(verbose=1).fit(*iris)
+    _, gauge, text = bars[0].container.children
+    assert gauge.value == gauge.max == model.n_iter_ < model.max_iter
+    assert f"{model.loss_:.6g}" in text.value

@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from helpers import LOSSES, SOLVERS, any_alpha, cut_short, small
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.ensemble import BaggingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -119,6 +122,52 @@ def test_weights_copied_by_hand_from_mlp_classifier(iris):
     theirs, ours = MLPClassifier(max_iter=5).fit(*iris), BPClassifier(activation="relu")
     vars(ours).update({k: v for k, v in vars(theirs).items() if k.endswith("_")})
     assert np.allclose(ours.predict_proba(iris[0]), theirs.predict_proba(iris[0]))
+    ours.intercepts_ = [b[np.newaxis] for b in ours.intercepts_]
+    ours.classes_ = [0, 1, 2]
+    assert (ours.predict(iris[0]) == theirs.predict(iris[0])).all()
+
+
+@cut_short
+def test_multilabel_weights_copied_by_hand(multilabel):
+    X, Y = multilabel
+    theirs = MLPClassifier(max_iter=5).fit(X, Y)
+    ours = BPClassifier(activation="relu", loss="softmax")
+    vars(ours).update({k: v for k, v in vars(theirs).items() if k.endswith("_")})
+    assert np.allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+@cut_short
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"momentum": True},
+        {"random_state": True},
+        {"max_iter": np.int8(127), "n_iter_no_change": np.float32("inf")},
+        {"batch_size": np.int8(100)},
+    ],
+)
+def test_unusual_types_that_mlp_classifier_accepts(iris, params):
+    plain = {name: np.asarray(v + 0).item() for name, v in params.items()}
+    first, second = (small(solver="sgd", **{"max_iter": 3, **p}) for p in (params, plain))
+    assert first.fit(*iris).loss_curve_ == second.fit(*iris).loss_curve_
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_weights_that_leave_one_class_only_warn(iris, solver, loss):
+    X, y = iris
+    with pytest.warns(ConvergenceWarning, match="has the same y") as seen:
+        model = small(solver=solver, loss=loss).fit(X, y, 0.7 * (y == 1))
+    assert len(seen) == 1
+    assert (model.predict(X) == 1).all()
+
+
+def test_bagging_may_miss_a_rare_class(iris):
+    bagging = BaggingClassifier(small(alpha=0.01), max_samples=0.2, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="has the same y"):
+        assert (
+            bagging.fit(iris[0][:53], iris[1][:53]).score(iris[0][:50], iris[1][:50]) == 1
+        )
 
 
 @cut_short
@@ -130,4 +179,17 @@ def test_same_quality_as_mlp_classifier(digits, solver):
     assert (
         ours.fit(X, y).score(X_test, y_test)
         > theirs.fit(X, y).score(X_test, y_test) - 0.015
+    )
+
+
+@cut_short
+@pytest.mark.parametrize("activation", ["relu", "tanh", "logistic"])
+@pytest.mark.parametrize(("load", "factor"), [(load_digits, 16), (load_breast_cancer, 1)])
+def test_sgd_has_mlp_classifiers_quality_on_large_features(load, factor, activation):
+    X, y = load(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(X * factor, y, random_state=0)
+    theirs = MLPClassifier(activation=activation, solver="sgd", random_state=0)
+    ours = BPClassifier(loss="softmax", **theirs.get_params())
+    assert (
+        ours.fit(X, y).score(X_test, y_test) > theirs.fit(X, y).score(X_test, y_test) - 0.03
     )

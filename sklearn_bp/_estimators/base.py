@@ -28,8 +28,8 @@ class BaseNetworkClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_labels)
-            Labels of the kind given to `fit`. For multilabel, an indicator of the
-            labels whose probability is above one half.
+            Labels of the kind given to `fit`. For multilabel, an integer indicator
+            of the labels whose probability is above one half.
 
         Examples
         --------

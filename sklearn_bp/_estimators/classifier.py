@@ -73,7 +73,7 @@ class BPClassifier(BaseNetworkClassifier):
         1 shows a progress bar; 2 or more prints a line per iteration.
     warm_start : bool, default=False
         Whether `fit` goes on from the fitted weights. A collapsed network starts
-        afresh, and after `alpha` was lowered a fresh start is tried as well.
+        afresh, and a run that converges at a lowered `alpha` must beat a fresh one.
     batch_size : int or "auto", default="auto"
         For "sgd" and "adam": the most rows per step. "auto" is 200.
     learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
@@ -160,6 +160,8 @@ class BPClassifier(BaseNetworkClassifier):
 
     # Pickles name the class by its public path, so that this file can move.
     __module__ = "sklearn_bp"
+
+    loss_curve_: list[float]
 
     def __init__(
         self,
@@ -404,7 +406,7 @@ class BPClassifier(BaseNetworkClassifier):
 
     def _clear_history(self) -> None:
         self.loss_: float | None = None
-        self.loss_curve_: list[float] = []
+        self.loss_curve_ = []
         self.best_loss_: float | None = None
         self.validation_loss_curve_: list[float] | None = None
         self.validation_scores_: list[float] | None = None

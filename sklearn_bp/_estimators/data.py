@@ -38,9 +38,12 @@ class Data(ABC):
         return float(self.factors(class_weight) @ self.totals)
 
     def check_two_classes(self, class_weight: Any) -> None:
-        """Raise unless there is something to tell apart."""
-        counts = self.factors(class_weight) * self.totals > 0
-        check_some_weight(counts.sum())
+        """Raise unless there is something to tell apart.
+
+        Sample weights that leave one class pass, since bagging can draw them.
+        """
+        check_some_weight(self.weight(class_weight))
+        counts = self.factors(class_weight) > 0
         if self.indicator is None and counts.sum() < 2:
             among = " with a weight above zero" if len(counts) > 1 else ""
             raise ValueError(

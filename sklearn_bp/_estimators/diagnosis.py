@@ -18,7 +18,12 @@ _SCALE = "Scale the features, for example with StandardScaler in a Pipeline."
 def diagnose(trainer: Trainer, alpha: float, result: Result) -> str | None:
     """Return the one warning that a finished fit deserves, if any."""
     findings = []
-    if _is_useless(trainer, alpha, result):
+    if trainer.baseline == 0:
+        findings.append(
+            "Every row with a weight above zero has the same y, so the model can only "
+            "predict that. Check y and sample_weight."
+        )
+    elif _is_useless(trainer, alpha, result):
         findings.append(
             "The model is no better than predicting the class frequencies (its cost is "
             f"{result.cost:.4g}, theirs {trainer.baseline:.4g}). "

@@ -77,7 +77,7 @@ def apply_lazily(estimator: Any, predictor: Predictor, reading: Reading, X: Any)
     """Return a Dask array of predictions, partitioned like X."""
     n_features = _check_columns(estimator, X, reset=False)
     if predictor.indicator == "sparse":
-        predictor = predictor._replace(indicator="int64")
+        predictor = predictor._replace(indicator="dense")
     dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype]
     single = all(dtype == np.float32 for dtype in dtypes)
     empty = np.zeros((1, n_features), np.float32 if single else np.float64)
@@ -143,7 +143,7 @@ def _plain_labels(y: Any) -> Array:
     if hasattr(y, "__array__"):
         return labels
     targets = read_targets(y)  # a list takes its dtype from all its items
-    return labels.astype(targets.indicator or targets.classes.dtype)
+    return labels.astype(targets.classes.dtype)
 
 
 # The rest runs on the workers.

@@ -40,9 +40,10 @@ def draw_seed(random_state: Any) -> int:
 
 def settings_of(model: Any) -> Settings:
     """Collect a BPClassifier's options for the solvers."""
-    return Settings(
-        **{field.name: getattr(model, field.name) for field in fields(Settings)}
-    )
+    options = {field.name: getattr(model, field.name) for field in fields(Settings)}
+    # As Python's numbers, since numpy's narrow integers overflow.
+    plain = {name: v.item() for name, v in options.items() if isinstance(v, np.generic)}
+    return Settings(**options | plain)
 
 
 def plan_network(model: Any, data: Data, resumed_by: str | None = None) -> Network:

@@ -76,7 +76,9 @@ _RULES: dict[str, Rule] = {
     "tol": _NON_NEGATIVE,
     "n_init": _COUNT,
     "random_state": (
-        lambda v: v is None or _is_int(v, 0, 2**32) or isinstance(v, np.random.RandomState),
+        lambda v: (
+            v is None or _is_int(v, 0, 2**32) or isinstance(v, bool | np.random.RandomState)
+        ),
         "None, an integer in [0, 2**32) or a numpy.random.RandomState",
     ),
     "verbose": (
@@ -92,7 +94,10 @@ _RULES: dict[str, Rule] = {
     "learning_rate_init": _POSITIVE,
     "power_t": _NON_NEGATIVE,
     "shuffle": _BOOLEAN,
-    "momentum": (lambda v: _is_real(v) and v <= 1, "a number in [0, 1]"),
+    "momentum": (
+        lambda v: isinstance(v, Real) and 0 <= float(v) <= 1,
+        "a number in [0, 1]",
+    ),
     "nesterovs_momentum": _BOOLEAN,
     "early_stopping": _BOOLEAN,
     "validation_fraction": _DECAY_RATE,
@@ -100,7 +105,7 @@ _RULES: dict[str, Rule] = {
     "beta_2": _DECAY_RATE,
     "epsilon": _POSITIVE,
     "n_iter_no_change": (
-        lambda v: _is_int(v, 1) or (isinstance(v, float) and v == math.inf),
+        lambda v: _is_int(v, 1) or (isinstance(v, Real) and float(v) == math.inf),
         "an integer of at least 1, or numpy.inf",
     ),
     "max_fun": _COUNT,

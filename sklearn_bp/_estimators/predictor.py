@@ -33,16 +33,17 @@ class Predictor(NamedTuple):
     def of(cls, model: Any) -> "Predictor":
         """Look at the weights as they are now: users may write to them."""
         pairs = zip(model.intercepts_, model.coefs_, strict=True)
-        layers = [(np.asarray(b), np.asarray(w).T) for b, w in pairs]
+        layers = [(np.asarray(b).ravel(), np.asarray(w).T) for b, w in pairs]
         kind = "softmax" if model.out_activation_ == "softmax" else "sigmoids"
         # The defaults serve a model whose public attributes were set by hand.
         activation = getattr(model, "_activation", model.activation)
-        indicator = getattr(model, "_indicator", None)
+        by_label = model.loss == "softmax" and kind == "sigmoids" and len(layers[-1][1]) > 1
+        indicator = getattr(model, "_indicator", "dense" if by_label else None)
         return cls(
             layers,
             activation,
             "multilabel" if indicator else kind,
-            model.classes_,
+            np.asarray(model.classes_),
             indicator,
         )
 

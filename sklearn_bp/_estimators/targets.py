@@ -24,7 +24,7 @@ class Targets:
 
     classes: Array  # sorted; for multilabel, the column numbers
     codes: Array  # indices into `classes`; for multilabel, a boolean matrix
-    indicator: str | None  # for multilabel only: y's dtype, or "sparse"
+    indicator: str | None  # for multilabel only: "dense" or "sparse"
 
     def labels(self) -> Array:
         """Return y as a plain array."""
@@ -46,10 +46,10 @@ class Targets:
 
 
 def decode(codes: Array, classes: Array, indicator: str | None) -> Any:
-    """Return labels of the kind that `fit` was given."""
+    """Return labels of the kind that `fit` was given, or an indicator of integers."""
     if indicator == "sparse":
         return sparse.csr_matrix(codes, dtype=int)
-    return classes[codes] if indicator is None else codes.astype(indicator)
+    return classes[codes] if indicator is None else codes.astype(int)
 
 
 def read_targets(y: Any, n_rows: int | None = None) -> Targets:
@@ -79,7 +79,7 @@ def read_targets(y: Any, n_rows: int | None = None) -> Targets:
             "A 2-D y is read as multilabel and must hold only 0 and 1. For several "
             "multiclass outputs, wrap the model in MultiOutputClassifier."
         )
-    indicator = "sparse" if sparse.issparse(y) else labels.dtype.name
+    indicator = "sparse" if sparse.issparse(y) else "dense"
     return Targets(np.arange(labels.shape[1]), labels > 0, indicator)
 
 

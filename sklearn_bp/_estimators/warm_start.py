@@ -25,7 +25,9 @@ def warm_run(model: Any, trainer: Trainer, seed: int) -> Result:
     if trainer.has_collapsed(weights) and not trainer.has_collapsed(next(fresh)):
         return best_of(random_starts(trainer, model.n_init, seed))
     result = best_of(chain([weights], random_starts(trainer, model.n_init - 1, seed)))
-    if model.alpha < model._alpha and model.n_init == 1 and model.n_layers_ > 2:
+    # A run that was cut short, as in a loop over epochs, is not stuck.
+    ended = result.stop_reason not in {"max_iter", "max_fun"}
+    if ended and model.alpha < model._alpha and model.n_init == 1 and model.n_layers_ > 2:
         # The stronger penalty may have merged units, and no gradient parts them.
         rival = best_of(random_starts(trainer, 1, seed))
         if rival.cost < _CLEARLY_LOWER * result.cost:

@@ -94,9 +94,10 @@ def _check_network(model: Any) -> None:
     exclusive = sizes[-1] > 1 and model._indicator is None
     outputs = ["logistic", "softmax"] if exclusive else ["logistic"]
     _require(model.out_activation_ in outputs, "out_activation_ does not suit the outputs")
-    if model._indicator not in {None, "sparse"}:
-        numeric = sizes[-1] > 1 and np.dtype(model._indicator).kind in "biuf"
-        _require(numeric, "the multilabel type does not suit the outputs")
+    indicators = [None, "dense", "sparse"] if sizes[-1] > 1 else [None]
+    _require(
+        model._indicator in indicators, "the multilabel type does not suit the outputs"
+    )
 
     if state := model._solver_state:
         types = {key: type(value) for key, value in new_state(0).items()}

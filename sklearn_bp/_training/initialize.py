@@ -23,18 +23,18 @@ _SCALES = {
     "relu": _Scale(first=0.7, deeper=1.4, centre=0.3),
     "identity": _Scale(first=0.5, deeper=1.0, centre=0.0),
 }
+# The spreads that features count as having, by solver. Steps of a fixed size could not
+# undo the large weights of small features. sgd's steps also grow with a feature, and
+# would swamp the small weights of a large one.
+_SPREAD_LIMITS = {"lbfgs": (0, np.inf), "adam": (1, np.inf), "sgd": (1, 3)}
 # The output layer starts smaller, so that the first guesses are not confident.
 _OUTPUT_SHRINK = 0.75
 
 
 def initial_weights(
-    network: Network, summary: Summary, rng: np.random.Generator, min_spread: float
+    network: Network, summary: Summary, rng: np.random.Generator, solver: str
 ) -> Array:
-    """Draw weights that suit the features' moments and the class frequencies.
-
-    Features count as having a spread of at least `min_spread`, which bounds the
-    weights that they get.
-    """
+    """Draw weights that suit the features' moments and the class frequencies."""
     scale = _SCALES[network.activation]
     thetas: list[Array] = []
     for inputs, units in pairwise(network.sizes):
@@ -43,7 +43,7 @@ def initial_weights(
             W *= scale.deeper / np.sqrt(inputs)
             centre = np.full(inputs, scale.centre)
         else:
-            W *= scale.first * _feature_scales(summary, min_spread)
+            W *= scale.first * _feature_scales(summary, *_SPREAD_LIMITS[solver])
             centre = summary.mean
         thetas.append(np.column_stack([-W @ centre, W]))
     thetas[-1] *= _OUTPUT_SHRINK
@@ -51,9 +51,9 @@ def initial_weights(
     return unroll(thetas)
 
 
-def _feature_scales(summary: Summary, min_spread: float) -> Array:
+def _feature_scales(summary: Summary, min_spread: float, max_spread: float) -> Array:
     """Return the spread of each feature's weights that gives z a spread near 1."""
-    spread = summary.spread
+    spread = summary.spread.clip(max=max_spread)
     varies = spread > 0
     # A nearly constant feature must not get a huge weight.
     typical = max(float(np.median(spread[varies])) if varies.any() else 1.0, min_spread)

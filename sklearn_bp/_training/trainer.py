@@ -50,7 +50,7 @@ class Trainer:
     @cached_property
     def baseline(self) -> float:
         """The cost of predicting the class frequencies for every row."""
-        p = self.summary.frequencies.clip(0, 1)
+        p = self.summary.frequencies.round(12).clip(0, 1)  # a constant y must cost 0
         if self.network.loss == "squared_error":
             return float(p @ (1 - p) / 2)
         if self.network.loss == "softmax":
@@ -67,9 +67,7 @@ class Trainer:
 
     def random_weights(self, rng: np.random.Generator) -> Array:
         """Draw a starting point."""
-        # Steps of a fixed size could not undo the large weights of small features.
-        min_spread = 0.0 if self.settings.solver == "lbfgs" else 1.0
-        return initial_weights(self.network, self._typical[1], rng, min_spread)
+        return initial_weights(self.network, self._typical[1], rng, self.settings.solver)
 
     def run(
         self, objective: Objective, weights: Array, report: Report, state: State
