@@ -143,17 +143,22 @@ def typical(run):
     return sorted(traces, key=lambda trace: trace.times[-1])[len(traces) // 2]
 
 
+def set_target(X, y, units, activation, seed):
+    """Return MLPClassifier's trace over 200 iterations, and the J to reach."""
+    trace = run_mlp(X, y, units, activation, seed, -np.inf, max_iter=200)
+    return trace, 1.01 * min(trace.costs)
+
+
 def race(X, y, units, names, activation="logistic", n_seeds=1):
     """Return the median times over the seeds, and the first seed's traces."""
     times, traces = [], []
     for seed in range(n_seeds):
-        run = partial(run_mlp, X, y, units, activation, seed)
         with threadpool_limits(1, "blas"):
             settle()
-            heat = {MLP_1: run(-np.inf, max_iter=200)}
-            target = 1.01 * min(heat[MLP_1].costs)
-            if heat[MLP_1].time_to(target) < BRIEF:
-                heat[MLP_1] = typical(partial(run, target))
+            theirs, target = set_target(X, y, units, activation, seed)
+            if theirs.time_to(target) < BRIEF:
+                theirs = typical(partial(run_mlp, X, y, units, activation, seed, target))
+        heat = {MLP_1: theirs}
         for name in names:
             runner, dtype = RUNNERS[name]
             heat[name] = typical(
@@ -249,11 +254,9 @@ def relu_seeds(n_seeds=30):
         X, y = datasets.standardised(name)
         ratios = []
         for seed in range(n_seeds):
-            run = partial(run_mlp, X, y, 25, "relu")
             with threadpool_limits(1, "blas"):
-                theirs = run(seed, -np.inf, max_iter=200)
-                target = 1.01 * min(theirs.costs)
-                again = run(n_seeds + seed, target)
+                theirs, target = set_target(X, y, 25, "relu", seed)
+                again = run_mlp(X, y, 25, "relu", n_seeds + seed, target)
             ours = run_ours(X, y, 25, "relu", seed, target)
             ratios.append(
                 [theirs.time_to(target) / t.time_to(target) for t in (ours, again)]

@@ -61,14 +61,18 @@ class EigenBasis:
         matrix[0, 0] = 1
         return cls(np.r_[1, variances.clip(min=0)], lengths, matrix.astype(dtype), varies)
 
+    @classmethod
+    def from_moments(cls, mean: Array, square: Array, dtype: np.dtype[Any]) -> "EigenBasis":
+        """Decompose inputs that need no rescaling, given the means of a and a·aᵀ."""
+        return cls.build(mean, square - np.outer(mean, mean), np.ones_like(mean), dtype)
+
     def axes(self) -> Layer:
         """Return the (b, W) for which b + W·a is the inputs a along the axes."""
         return self.matrix[0, 1:], self.matrix[1:, 1:].T
 
     def refined(self, mean: Array, square: Array) -> "EigenBasis":
         """Return the basis for other moments, which were taken along the `axes`."""
-        covariance, unit = square - np.outer(mean, mean), np.ones_like(mean)
-        turn = self.build(mean, covariance, unit, self.matrix.dtype)
+        turn = self.from_moments(mean, square, self.matrix.dtype)
         matrix = self.matrix @ turn.matrix
         lengths = np.square(matrix[1:], dtype=float).sum(axis=0)
         return EigenBasis(turn.variances, lengths, matrix, self.varies)

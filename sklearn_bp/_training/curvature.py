@@ -49,7 +49,7 @@ def estimate_factors(
     kernel = partial(_moments, network, weights.astype(dtype, copy=False), by_doubt, axes)
     output_curvature, total, *sums = objective.rows.sum(kernel)
     G = output_curvature / objective.rows_weight
-    means = [item / (total if by_doubt else objective.rows_weight) for item in sums]
+    means = [item / total for item in sums]
 
     factors = []
     for theta in roll(weights, network.sizes)[:0:-1]:
@@ -98,10 +98,9 @@ def _square(values: Array, block: Block) -> Array:
 
 
 def _hidden_basis(mean: Array, square: Array, objective: Objective) -> Basis:
-    unit = np.ones_like(mean)
     if square.ndim == 1:
-        return DiagonalBasis(mean, (square - mean**2).clip(min=0), unit)
-    return EigenBasis.build(mean, square - np.outer(mean, mean), unit, objective.dtype)
+        return DiagonalBasis(mean, (square - mean**2).clip(min=0), np.ones_like(mean))
+    return EigenBasis.from_moments(mean, square, objective.dtype)
 
 
 def _curvature_below(G: Array, W: Array, slopes: Array) -> Array:
