@@ -133,9 +133,16 @@ def test_pickles_are_small_and_name_no_private_class():
 def test_models_from_every_release_open_whole(path):
     expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
     model = load_model(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
-    rows = pd.DataFrame(expected["rows"], columns=model.feature_names_in_)
-    assert model.predict(rows).tolist() == expected["labels"]
-    assert_allclose(model.predict_proba(rows), expected["probabilities"], rtol=1e-10)
+    rows = np.array(expected["rows"], expected.get("dtype"))
+    tolerance = 1e-5 if rows.dtype == np.float32 else 1e-10
+    if "feature_names_in_" in expected["attributes"]:
+        rows = pd.DataFrame(rows, columns=model.feature_names_in_)
+    labels, probabilities = model.predict(rows), model.predict_proba(rows)
+    assert sparse.issparse(labels) == expected.get("sparse", False)
+    labels = labels.toarray() if sparse.issparse(labels) else labels
+    assert labels.tolist() == expected["labels"]
+    assert probabilities.dtype == expected.get("dtype", "float64")
+    assert_allclose(probabilities, expected["probabilities"], rtol=tolerance)
     for name, value in expected["attributes"].items():
         assert_equal(getattr(model, name), value)
     assert model.get_params().keys() == type(model)().get_params().keys()
@@ -145,7 +152,7 @@ def test_models_from_every_release_open_whole(path):
 
 
 def test_the_fixtures_are_there():
-    assert len(list(FIXTURES.glob("1.0/*.[np][pk][zl]"))) == 4
+    assert len(list(FIXTURES.glob("1.0/*.[np][pk][zl]"))) == 18
 
 
 def rewrite(source, target, change):
