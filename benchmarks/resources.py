@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from sklearn_bp import BPClassifier
+from sklearn_bp._network.activations import ACTIVATIONS
+from sklearn_bp._network.heads import Sigmoids
+from sklearn_bp._network.network import Architecture
 from sklearn_bp._network.parameters import count_weights
 from sklearn_bp._rows.local import LocalRows
 from sklearn_bp._rows.threads import borrow_threads
-from sklearn_bp._training.objective import Network, Objective
+from sklearn_bp._training.training_set import TrainingSet
 
 from . import datasets
 from .measure import fastest, in_new_process, peak_growth, seconds, table, timed
@@ -25,9 +28,9 @@ def peak():
         for name in ("fashion", "letter"):
             X, y = datasets.standardised(name)
             d, units, K = sizes = (X.shape[1], 100, y.max() + 1)
-            network = Network(sizes, "logistic", "logistic")
-            data = LocalRows(X.astype(dtype), y, None, sizes)
-            objective = Objective(network, data, len(X), 1 / len(X), dtype)
+            architecture = Architecture(sizes, ACTIVATIONS["logistic"], Sigmoids())
+            data = TrainingSet(LocalRows(X.astype(dtype), y, None, architecture))
+            objective = data.objective(1, line_search=True)
             weights = rng.normal(scale=0.05, size=count_weights(sizes))
             with borrow_threads():
                 spent = fastest(objective.cost_and_gradient, weights, calls=10)

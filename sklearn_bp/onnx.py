@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from ._estimators.base import BaseNetworkClassifier
-from ._estimators.features import convert, refuse_dask
-from ._estimators.predictor import Predictor
+from ._estimators.classes import NetworkClassifier
+from ._inputs.features import convert, refuse_dask
 from ._network.arrays import Array
 
 try:
@@ -69,13 +69,14 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
         first = first[0]
     while isinstance(last, Pipeline):
         last = last[-1]
-    if not isinstance(last, BaseNetworkClassifier):
+    if not isinstance(last, NetworkClassifier):
         raise TypeError(
             "to_onnx takes a BPClassifier or a BPClassifierCV, or a Pipeline that ends in "
             f"one. Got {type(last).__name__}."
         )
     refuse_dask("to_onnx", sample)
-    if last._predictor().classes.dtype.kind not in _LABEL_TYPES:
+    last._check_fitted()
+    if np.asarray(last.classes_).dtype.kind not in _LABEL_TYPES:
         raise TypeError(f"ONNX has no type for labels of dtype {last.classes_.dtype}.")
     by_column = isinstance(first, ColumnTransformer) and hasattr(sample, "columns")
     if first is not last and not by_column and _holds_text(sample):
@@ -95,7 +96,7 @@ def _holds_text(sample: Any) -> bool:
     return any(isinstance(value, str) for value in rows.flat)
 
 
-def _as_matrix(sample: Any, model: Any) -> Array:
+def _as_matrix(sample: Any, model: BaseEstimator) -> Array:
     matrix = convert(sample)[:1]  # NaN may pass: the Pipeline may impute it
     expected = getattr(model, "n_features_in_", matrix.shape[1])
     if matrix.shape[1] != expected:
@@ -108,17 +109,19 @@ def _as_matrix(sample: Any, model: Any) -> Array:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
-def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
+def _parse(
+    scope: Any, model: BaseEstimator, inputs: list[Any], custom_parsers: Any = None
+) -> Any:
     """Declare the two outputs."""
-    predictor = model._predictor()
+    classes, multilabel = np.asarray(model.classes_), model._network().head.multilabel
     operator = scope.declare_local_operator(_ALIAS, model)
     operator.inputs = inputs
-    matrix = [None, len(predictor.classes)]
-    label_type = _LABEL_TYPES[predictor.classes.dtype.kind][1]
+    matrix = [None, len(classes)]
+    label_type = _LABEL_TYPES[classes.dtype.kind][1]
     single = _input_dtype(operator) == np.float32
     real_type = data_types.FloatTensorType if single else data_types.DoubleTensorType
     for name, kind in [
-        ("label", label_type(matrix if predictor.indicator else [None])),
+        ("label", label_type(matrix if multilabel else [None])),
         ("probabilities", real_type(matrix)),
     ]:
         operator.outputs.append(scope.declare_local_variable(name, kind))
@@ -163,31 +166,32 @@ class _Graph:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    predictor: Predictor = operator.raw_operator._predictor()
+    layers, g, head = operator.raw_operator._network()
+    classes = np.asarray(operator.raw_operator.classes_)
     node = _Graph(scope, container)
     label, probabilities = (output.full_name for output in operator.outputs)
     # As in predict, float64 weights make float32 input float64.
-    dtype = np.result_type(_input_dtype(operator), predictor.layers[0][1])
+    dtype = np.result_type(_input_dtype(operator), layers[0][1])
     zero, one = np.zeros((), dtype), np.ones((), dtype)
 
     z = node("Concat", *(node.cast(x.full_name, dtype) for x in operator.inputs), axis=1)
-    for index, (b, W) in enumerate(predictor.layers):
-        a = node(_OPERATORS[predictor.activation], z) if index else z
+    for index, (b, W) in enumerate(layers):
+        a = node(_OPERATORS[g.name], z) if index else z
         z = node("Add", node("MatMul", a, W.T.astype(dtype)), b.astype(dtype))
-    if len(predictor.layers[-1][0]) == 1:
+    if len(layers[-1][0]) == 1:
         z = node("Concat", node("Neg", z), z, axis=1)  # g(−z) = 1 − g(z)
 
     log_h = z
-    if predictor.kind != "softmax":
+    if head.out_activation != "softmax":
         # ln g(z), spelt out because ONNX Runtime has no float64 Softplus.
         tail = node("Log", node("Add", one, node("Exp", node("Neg", node("Abs", z)))))
         log_h = node("Sub", node("Min", z, zero), tail)
-    if predictor.indicator:
+    if head.multilabel:
         node.cast(node("Greater", z, zero), np.int64, output=label)
         h = node("Exp", log_h)
     else:
-        label_dtype, _ = _LABEL_TYPES[predictor.classes.dtype.kind]
-        classes: Array = predictor.classes.astype(label_dtype)
+        label_dtype, _ = _LABEL_TYPES[classes.dtype.kind]
+        classes = classes.astype(label_dtype)
         node("Gather", classes, node("ArgMax", z, axis=1, keepdims=0), output=label)
         h = node("Softmax", log_h, axis=1)
     node.cast(h, _input_dtype(operator), output=probabilities)

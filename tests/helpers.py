@@ -3,6 +3,11 @@ import pytest
 from numpy.testing import assert_equal
 
 from sklearn_bp import BPClassifier, cost_and_gradient
+from sklearn_bp._network import activations
+from sklearn_bp._network.heads import HEADS
+from sklearn_bp._network.network import Architecture
+from sklearn_bp._rows.local import LocalRows
+from sklearn_bp._training.training_set import TrainingSet
 
 ACTIVATIONS = ["logistic", "tanh", "relu", "identity"]
 LOSSES = ["logistic", "softmax", "squared_error"]
@@ -16,6 +21,13 @@ any_alpha = pytest.mark.filterwarnings("ignore:The best alpha")
 
 def small(hidden=5, **params):
     return BPClassifier(hidden, **{"random_state": 0, **params})
+
+
+def training_set(X, y, hidden=(5,), loss="logistic"):
+    sizes = (X.shape[1], *hidden, y.max() + 1)
+    head = HEADS[loss].build(sizes[-1])
+    architecture = Architecture(sizes, activations.ACTIVATIONS["logistic"], head)
+    return TrainingSet(LocalRows(X, y, None, architecture))
 
 
 def flat(thetas):

@@ -1,43 +1,31 @@
 """BPClassifier."""
 
-import warnings
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
+from .._inputs.classification import Classification
+from .._inputs.features import listing
+from .._inputs.labels import decode, read_classes, read_labels
+from .._inputs.options import network_sizes
+from .._inputs.sample_weight import check_some_weight
+from .._inputs.thetas import read_thetas
+from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array
-from .._network.losses import loss_in_effect
-from .._network.parameters import layer_sizes, roll, to_layers, to_thetas, unroll
-from .._rows.threads import borrow_threads
-from .._training.objective import Network
-from .._training.settings import Result
-from .._training.stochastic import new_state
-from .._training.trainer import Trainer
-from . import fitting
-from .base import BaseNetworkClassifier
-from .data import Data, LocalData
-from .diagnosis import diagnose, overflow_explained
-from .features import refuse_dask
-from .options import check_options, network_sizes
-from .progress import iteration_progress
-from .sources import open_data
-from .targets import read_classes, warn_of_one_hot
-from .thetas import read_thetas
-from .warm_start import warm_run
-from .weights import check_some_weight
+from .._network.heads import HEADS, Head
+from .._network.network import Architecture
+from .._network.parameters import layer_sizes, unroll
+from .base import PublicModule
+from .classes import NetworkClassifier
+from .single import SingleNetwork
 
 
-def _has_mini_batches(model: "BPClassifier") -> bool:
-    if model.solver == "lbfgs":
-        raise AttributeError("partial_fit needs solver='sgd' or 'adam', not 'lbfgs'.")
-    return True
-
-
-class BPClassifier(BaseNetworkClassifier):
+@dataclass(eq=False, repr=False)
+class BPClassifier(NetworkClassifier, SingleNetwork):
     """A neural network classifier, trained by back-propagation.
 
     It minimises J = (1/m)·Σ loss + (λ/2m)·Σ‖Θ without its bias column‖², where m
@@ -158,67 +146,35 @@ class BPClassifier(BaseNetworkClassifier):
     ('converged', True)
     """
 
-    # Pickles name the class by its public path, so that this file can move.
-    __module__ = "sklearn_bp"
+    __module__ = PublicModule(__name__)
 
-    loss_curve_: list[float]
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = (100,),
-        activation: str = "logistic",
-        *,
-        solver: str = "lbfgs",
-        alpha: float = 0.3,
-        loss: str = "logistic",
-        class_weight: Any = None,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        n_init: int = 1,
-        random_state: Any = None,
-        verbose: int = False,
-        warm_start: bool = False,
-        batch_size: int | str = "auto",
-        learning_rate: str = "constant",
-        learning_rate_init: float = 0.001,
-        power_t: float = 0.5,
-        shuffle: bool = True,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        n_iter_no_change: float = 10,
-        max_fun: int = 15000,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.solver = solver
-        self.alpha = alpha
-        self.loss = loss
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_init = n_init
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.power_t = power_t
-        self.shuffle = shuffle
-        self.momentum = momentum
-        self.nesterovs_momentum = nesterovs_momentum
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.beta_1 = beta_1
-        self.beta_2 = beta_2
-        self.epsilon = epsilon
-        self.n_iter_no_change = n_iter_no_change
-        self.max_fun = max_fun
+    hidden_layer_sizes: Any = (100,)
+    activation: str = "logistic"
+    _: KW_ONLY
+    solver: str = "lbfgs"
+    alpha: float = 0.3
+    loss: str = "logistic"
+    class_weight: Any = None
+    max_iter: int = 1000
+    tol: float = 1e-4
+    n_init: int = 1
+    random_state: Any = None
+    verbose: int = False
+    warm_start: bool = False
+    batch_size: int | str = "auto"
+    learning_rate: str = "constant"
+    learning_rate_init: float = 0.001
+    power_t: float = 0.5
+    shuffle: bool = True
+    momentum: float = 0.9
+    nesterovs_momentum: bool = True
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    n_iter_no_change: float = 10
+    max_fun: int = 15000
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the network. If this fails or is interrupted, nothing changes.
@@ -243,20 +199,9 @@ class BPClassifier(BaseNetworkClassifier):
         >>> BPClassifier(alpha=0.001, random_state=0).fit(X, y).predict(X)
         array([0, 1, 1, 0])
         """
-        check_options(**self.get_params(deep=False))
-        warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
-        with (
-            fitting.all_or_nothing(self),
-            open_data(self, X, y, sample_weight, reset=not warm) as data,
-        ):
-            data.check_two_classes(self.class_weight)
-            if data.one_hot:
-                warn_of_one_hot()
-            if problem := self._train(data, warm):
-                warnings.warn(problem, ConvergenceWarning, stacklevel=2)
-        return self
+        return self._fit(X, y, sample_weight)
 
-    @available_if(_has_mini_batches)  # type: ignore[untyped-decorator]
+    @available_if(SingleNetwork._can_partial_fit)  # type: ignore[untyped-decorator]
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None
     ) -> Self:
@@ -287,17 +232,13 @@ class BPClassifier(BaseNetworkClassifier):
         >>> model.partial_fit([[0.5, 1.0]], ["a"], classes=["a", "b"]).t_
         1
         """
-        check_options(**self.get_params(deep=False))
-        refuse_dask("partial_fit", X)
-        fitting.check_incremental(self)
-        resumed = self.__sklearn_is_fitted__()
-        with fitting.all_or_nothing(self):
-            data = LocalData.read(self, X, y, sample_weight, reset=not resumed)
-            data = fitting.with_all_classes(self, data, classes, resumed)
-            check_some_weight(data.totals.sum())
+        with self._fitting():
+            data = self._read_batch(X, y, sample_weight)
+            data = replace(data, y=data.y.recode(self._all_classes(data.task, classes)))
+            check_some_weight(data.task.totals.sum())
             # Rows of classes that class_weight switches off have nothing to teach.
-            if not resumed or data.weight(self.class_weight):
-                self._train_one_epoch(data, resumed)
+            if data.task.m or not self.__sklearn_is_fitted__():
+                self._train_one_epoch(data)
         return self
 
     @classmethod
@@ -330,110 +271,63 @@ class BPClassifier(BaseNetworkClassifier):
         thetas = read_thetas(thetas)
         sizes = layer_sizes(thetas)
         model = cls(**{"hidden_layer_sizes": sizes[1:-1], **params})
-        check_options(**model.get_params(deep=False))
+        model._check_options()
         if network_sizes(sizes[0], model.hidden_layer_sizes, sizes[-1]) != sizes:
             raise ValueError(
                 f"hidden_layer_sizes={model.hidden_layer_sizes!r} contradicts thetas, "
                 f"whose hidden layers are {sizes[1:-1]}. Leave it out."
             )
         classes, thetas[-1] = read_classes(classes, thetas[-1])
-        network = Network(sizes, model.activation, loss_in_effect(model.loss, sizes[-1]))
-        model._set_network(network, unroll(thetas), classes, None)
+        task = replace(model._task(), classes=classes)
+        architecture = Architecture(
+            sizes, ACTIVATIONS[model.activation], task.output_layer(sizes[-1])[1]
+        )
+        model._keep(architecture.network(unroll(thetas)), task)
         model._clear_history()
         return model
 
-    @property
-    def thetas_(self) -> list[Array]:
-        """Copies of the weights as Θ matrices, with the biases in column 0."""
-        check_is_fitted(self)
-        return to_thetas(self.coefs_, self.intercepts_)
+    def _multilabel_format(self) -> str | None:
+        # The default serves a model whose public attributes were set by hand.
+        sigmoids = self.out_activation_ != "softmax" and np.shape(self.coefs_[-1])[1] > 1
+        guess = "dense" if sigmoids and self.loss == "softmax" else None
+        return getattr(self, "_multilabel", guess)
 
-    def _train(self, data: Data, warm: bool = False) -> str | None:
-        """Fit to checked data, and return what is wrong with the result, if anything."""
-        network = fitting.plan_network(self, data, "warm_start" if warm else None)
-        seed = fitting.draw_seed(self.random_state)
-        if warm:
-            self.loss_curve_ = self.loss_curve_.copy()  # a warning may yet undo this fit
-        else:
-            self._clear_history()
-        with borrow_threads(), overflow_explained(self):
-            trainer = fitting.make_trainer(self, data, network, seed)
-            if warm:
-                result = warm_run(self, trainer, seed)
-            else:
-                starts = fitting.random_starts(trainer, self.n_init, seed)
-                result = fitting.best_run(trainer, self.alpha, starts, seed, self.verbose)
-            problem = diagnose(trainer, self.alpha, result)
-        self._set_network(network, result.weights, data.classes, data.indicator)
-        self._record(result, trainer.summary.weight)
-        return problem
+    def _head(self) -> Head:
+        head = HEADS[self.out_activation_]
+        return head.build(np.shape(self.coefs_[-1])[1], bool(self._multilabel_format()))
 
-    def _train_one_epoch(self, data: LocalData, resumed: bool) -> None:
-        network = fitting.plan_network(self, data, "partial_fit" if resumed else None)
-        settings = replace(fitting.settings_of(self), max_iter=1)
-        if not resumed:
-            self._clear_history()
-        state = self._solver_state or new_state(
-            fitting.draw_seed(self.random_state), self.t_
-        )
-        with borrow_threads(), overflow_explained(self):
-            trainer = Trainer(
-                network, data.rows(network.sizes, self.class_weight), settings, None
+    def _decoder(self) -> Callable[[Array], Any]:
+        classes = np.asarray(self.classes_)
+        return partial(decode, classes=classes, multilabel=self._multilabel_format())
+
+    def _keep_task(self, task: Classification) -> None:
+        self.classes_, self._multilabel = task.classes, task.multilabel
+
+    def _check_same_task(self, task: Classification, resumed_by: str) -> None:
+        def describe(classes: Array, multilabel: str | None) -> str:
+            return f"{len(classes)} multilabel columns" if multilabel else listing(classes)
+
+        same_kind = bool(self._multilabel) == bool(task.multilabel)
+        if not same_kind or self.classes_.tolist() != task.classes.tolist():
+            raise ValueError(
+                f"{resumed_by} cannot change the classes: the fitted model has "
+                f"{describe(self.classes_, self._multilabel)}, but it was given "
+                f"{describe(task.classes, task.multilabel)}. Fit afresh instead."
             )
-            objective = trainer.objective(self.alpha, self._weight_seen)
-            if resumed:
-                weights = unroll(self.thetas_)
-                objective = replace(objective, dtype=np.result_type(weights, np.float32))
-            else:
-                (weights,) = fitting.random_starts(trainer, 1, state["seed"])
-            with iteration_progress(self.verbose, 1) as report:
-                result = trainer.run(objective, weights, report, state)
-        self._set_network(network, result.weights, data.classes, data.indicator)
-        self._record(result, self._weight_seen + trainer.summary.weight)
 
-    def _set_network(
-        self, network: Network, weights: Array, classes: Array, indicator: str | None
-    ) -> None:
-        layers = to_layers(roll(weights, network.sizes))
-        self.coefs_ = [W.T.copy() for _, W in layers]
-        self.intercepts_ = [b.copy() for b, _ in layers]
-        self.classes_ = classes
-        self.n_features_in_, self.n_outputs_ = network.sizes[0], network.sizes[-1]
-        self.n_layers_ = len(network.sizes)
-        self.out_activation_ = "softmax" if network.loss == "softmax" else "logistic"
-        self._activation = network.activation  # set_params must not change predictions
-        self._indicator = indicator
-
-    def _clear_history(self) -> None:
-        self.loss_: float | None = None
-        self.loss_curve_ = []
-        self.best_loss_: float | None = None
-        self.validation_loss_curve_: list[float] | None = None
-        self.validation_scores_: list[float] | None = None
-        self.best_validation_score_: float | None = None
-        self.stop_reason_: str | None = None
-        self.n_iter_ = self.t_ = 0
-        self._alpha = self._weight_seen = 0.0
-        self._solver_state: dict[str, Any] = {}
-
-    def _record(self, result: Result, weight_seen: float) -> None:
-        """Add a run to the history."""
-        self.loss_, self.stop_reason_ = result.cost, result.stop_reason
-        self.n_iter_ = len(result.costs)
-        if self.early_stopping:
-            losses, scores = self.validation_loss_curve_, self.validation_scores_
-            self.validation_loss_curve_ = (losses or []) + result.validation_losses
-            self.validation_scores_ = (scores or []) + result.validation_scores
-            self.best_validation_score_ = max(self.validation_scores_)
-            self.best_loss_ = None
+    def _all_classes(self, batch: Classification, classes: Any) -> Array:
+        """Return the classes for `partial_fit`, present in this batch or not."""
+        if classes is not None:
+            known = read_labels(classes).classes
+        elif batch.multilabel:
+            known = batch.classes
+        elif self.__sklearn_is_fitted__():
+            known = self.classes_
         else:
-            self.validation_loss_curve_ = self.validation_scores_ = None
-            self.best_validation_score_ = None
-            earlier = self.loss_curve_ if self.best_loss_ is None else [self.best_loss_]
-            self.best_loss_ = min(earlier + result.costs)
-        self.t_ = result.state.get("rows_seen", self.t_)
-        self._alpha, self._weight_seen = float(self.alpha), weight_seen
-        self._solver_state = result.state
-        # In place, or many calls of partial_fit would take quadratic time. Last, as
-        # it cannot be undone.
-        self.loss_curve_ += result.costs
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if len(known) < 2 or (batch.multilabel and len(known) != len(batch.classes)):
+            raise ValueError(
+                "classes must name at least two classes, and one for each column of a "
+                f"multilabel y. Got {listing(known)}."
+            )
+        return known

@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import process_routing
 
 from .._network.arrays import Array
+from .classes import NetworkClassifier
 
 
-def negative_log_loss(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:
+def negative_log_loss(
+    model: NetworkClassifier, X: Any, y: Array, sample_weight: Any = None
+) -> float:
     """Score over all of `classes_`, present in y or not; for multilabel, per column."""
     if y.ndim == 2:
         z = model.decision_function(X)
@@ -36,10 +40,10 @@ def make_scorer(scoring: Any) -> Any:
 
 
 def route(
-    model: Any, scorer: Any, weights: Array | None, params: dict[str, Any]
+    model: BaseEstimator, scorer: Any, sample_weight: Array | None, params: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the keyword arguments for the splitter, and those for the scorer."""
-    weighting = {} if weights is None else {"sample_weight": weights}
+    weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
     if _is_routing():
         routed = process_routing(model, "fit", **params, **weighting)
         for_splitter = dict(routed["splitter"]["split"])
@@ -56,7 +60,7 @@ def route(
         warnings.warn(
             f"The scorer {scorer!r} takes no sample_weight, so the folds are trained with "
             "the weights but scored without them.",
-            stacklevel=3,
+            stacklevel=4,
         )
         weighting = {}
     return for_splitter, weighting

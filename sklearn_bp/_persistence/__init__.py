@@ -7,12 +7,14 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from .._estimators.base import Estimator
+from .._formats import VERSION
 from .archive import read_archive, write_archive
 from .codec import ESTIMATORS, Decoder, Encoder
 from .schema import check_model
 
 
-def save_model(model: Any, path: str | os.PathLike[str]) -> None:
+def save_model(model: Estimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one .npz file that every later version can open.
 
     If this fails, a file that was at `path` stays as it was.
@@ -49,7 +51,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     encoder = Encoder()
     document = encoder.encode(model)
     try:
-        check_model(Decoder(dict(encoder.arrays).pop).decode(document))
+        check_model(Decoder(dict(encoder.arrays).pop, VERSION).decode(document))
     except ValueError as error:
         raise ValueError(f"This model could not be loaded again: {error}") from error
     if encoder.left_out:
@@ -90,8 +92,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     """
     with Path(path).open("rb") as file:
         try:
-            with read_archive(file) as (document, take_array):
-                model = Decoder(take_array).decode(document)
+            with read_archive(file) as (document, version, take_array):
+                model = Decoder(take_array, version).decode(document)
             check_model(model)
         # zipfile, zlib, json and numpy raise a dozen kinds between them.
         except Exception as error:

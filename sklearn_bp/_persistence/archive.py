@@ -13,11 +13,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._estimators.options import MAX_WEIGHTS
+from .._formats import VERSION, check_version
+from .._inputs.options import MAX_WEIGHTS
 from .._network.arrays import Array
 
 FORMAT = "sklearn_bp"
-VERSION = 1
 
 _MAX_MEMBER_BYTES = 8 * MAX_WEIGHTS + 2**16
 # We do not compress, but a file that someone else has is let swell this much.
@@ -45,8 +45,8 @@ def write_archive(path: Path, document: Any, arrays: dict[str, Array]) -> None:
 
 
 @contextmanager
-def read_archive(file: BinaryIO) -> Iterator[tuple[Any, Callable[[str], Array]]]:
-    """Yield the model's document, and a function that reads each array once."""
+def read_archive(file: BinaryIO) -> Iterator[tuple[Any, int, Callable[[str], Array]]]:
+    """Yield the model's document, its version, and a function to read each array once."""
     if not zipfile.is_zipfile(file):
         raise ValueError("it is not an .npz file, or it is truncated.")
     with zipfile.ZipFile(file) as archive:
@@ -71,11 +71,7 @@ def read_archive(file: BinaryIO) -> Iterator[tuple[Any, Callable[[str], Array]]]
         header = json.loads(take("header").tobytes())
         if header.get("format") != FORMAT:
             raise ValueError("it was not written by save_model.")
-        if header["version"] != VERSION:
-            raise ValueError(
-                f"it has format version {header['version']!r}, and this sklearn_bp reads "
-                f"version {VERSION}. Upgrade sklearn_bp to open files from newer releases."
-            )
-        yield header["model"], take
+        check_version(header["version"])
+        yield header["model"], header["version"], take
         if unread:
             raise ValueError(f"it holds {min(unread)!r}, which is no part of the model.")

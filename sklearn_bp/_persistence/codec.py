@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.base import Estimator
 from .._estimators.classifier import BPClassifier
 from .._estimators.classifier_cv import BPClassifierCV
+from .._formats import FORMATS, STAMP, VERSION
 from .._network.arrays import Array
-from .schema import ATTRIBUTES, check_names
+from .schema import check_names
 
 ESTIMATORS: dict[str, Any] = {
     "BPClassifier": BPClassifier,
@@ -48,11 +50,11 @@ class Encoder:
             return {"tuple" if isinstance(value, tuple) else "objects": items}
         raise TypeError(f"{name} holds a {type(value).__name__}, which cannot be stored.")
 
-    def _estimator(self, model: Any, name: str) -> dict[str, Any]:
+    def _estimator(self, model: Estimator, name: str) -> dict[str, Any]:
         kind, defaults = type(model).__name__, type(model)().get_params()
         parameters, attributes = {}, {}
         for key, value in vars(model).items():
-            if key in ATTRIBUTES[kind]:
+            if key in FORMATS[VERSION][kind].attributes:
                 attributes[key] = self.encode(value, f"{name}.{key}")
             elif key in defaults and _can_store(value):
                 parameters[key] = self.encode(value, f"{name}.{key}")
@@ -74,8 +76,8 @@ def _can_store(value: Any) -> bool:
 class Decoder:
     """The inverse of `Encoder`. It builds no object but those named here."""
 
-    def __init__(self, take_array: Callable[[str], Array]) -> None:
-        self._take_array = take_array
+    def __init__(self, take_array: Callable[[str], Array], version: int) -> None:
+        self._take_array, self._version = take_array, version
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -99,8 +101,9 @@ class Decoder:
         raise ValueError(f"it holds a value of the unknown type {kind!r}.")
 
     def _estimator(self, content: dict[str, Any]) -> Any:
-        model = ESTIMATORS[content["class"]]()
-        check_names(model, content["parameters"], content["attributes"])
-        for key, node in (content["parameters"] | content["attributes"]).items():
-            setattr(model, key, self.decode(node))
+        kind, stored = content["class"], content["parameters"] | content["attributes"]
+        check_names(FORMATS[self._version][kind], stored)
+        state = {key: self.decode(node) for key, node in stored.items()}
+        model = ESTIMATORS[kind]()
+        model.__setstate__(state | {STAMP: self._version})  # as for a pickle
         return model

@@ -6,21 +6,27 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .._network.arrays import Allocator, Array, Matrix
+from .._network.network import Architecture
 
 
 class Block(NamedTuple):
     """Some consecutive rows."""
 
     X: Matrix  # one row per sample, C-contiguous or CSR; read it only
-    y: Array  # boolean targets, one column per sample
-    weights: Array | None  # None means all ones
+    y: Array  # the targets, one column per sample
+    sample_weight: Array | None  # None means all ones
     position: slice  # where the block lies among all the rows
     empty: Allocator  # scratch arrays, valid until the kernel returns
 
+    @property
+    def m(self) -> Any:
+        """The total sample weight."""
+        return self.total(np.ones(self.X.shape[0]))
+
     def total(self, values: Matrix) -> Any:
         """Return the weighted sum over the last axis, which runs over samples."""
-        if self.weights is not None:
-            return values @ self.weights
+        if self.sample_weight is not None:
+            return values @ self.sample_weight
         return (
             values.sum(dtype=float)
             if values.ndim == 1
@@ -35,6 +41,10 @@ Kernel = Callable[[Block], Sums]
 
 class Rows(Protocol):
     """Training data, wherever it lives."""
+
+    @property
+    def architecture(self) -> Architecture:
+        """The network for which the rows are cut into blocks."""
 
     @property
     def shape(self) -> tuple[int, int]:

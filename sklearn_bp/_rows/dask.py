@@ -19,6 +19,7 @@ from dask.system import CPU_COUNT
 from distributed import futures_of, get_client
 
 from .._network.arrays import Array
+from .._network.network import Architecture
 from .base import Kernel, Sums, add
 from .local import LocalRows, inner_products
 from .threads import borrow_threads
@@ -112,6 +113,7 @@ class DaskRows:
     groups: list[Any]
     offsets: list[int]
     localize: Callable[[Any], LocalRows]  # opens a group, on its worker
+    architecture: Architecture
     shape: tuple[int, int]
     dtype: np.dtype[Any]
 
@@ -154,8 +156,8 @@ def _cut(part: Any, start: int, stop: int) -> Any:
 
 def _sum_group(localize: Any, kernel: Kernel, group: Any, offset: int) -> Sums:
     rows: LocalRows = localize(group)
-    # Alone, because the worker already runs a task on each of its threads.
-    return replace(rows, offset=offset, alone=True).sum(kernel)
+    # The worker already runs a task on each of its threads.
+    return replace(rows, offset=offset, single_thread=True).sum(kernel)
 
 
 def _gram_block(localize: Any, left: Any, right: Any) -> Array:

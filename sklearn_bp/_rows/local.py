@@ -2,14 +2,14 @@
 
 import math
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._network.arrays import Allocator, Array, Matrix
+from .._network.network import Architecture
 from .._network.parameters import Sizes, count_weights
 from .base import Block, Kernel, Sums, add
 from .threads import borrow_threads
@@ -58,37 +58,17 @@ def inner_products(left: Matrix, right: Matrix) -> Array:
     return np.asarray(result.toarray() if sparse.issparse(result) else result)
 
 
-def map_rows(
-    function: Callable[[Matrix, Allocator], Array], X: Matrix, sizes: Sizes, alone: bool
-) -> Array:
-    """Stack the results of `function` on each block, with no second copy of them."""
-    borders = block_borders(X, X.shape[0], sizes)
-    result: list[Array] = []
-    lock = threading.Lock()
-
-    def job(index: int, empty: Allocator) -> None:
-        part = function(read_rows(X, borders[index]), empty)
-        with lock:
-            if not result:
-                result.append(np.empty((X.shape[0], *part.shape[1:]), part.dtype))
-        result[0][borders[index]] = part
-
-    with borrow_threads() as team:
-        team.run(job, len(borders), alone)
-    return result[0]
-
-
 @dataclass
 class LocalRows:
     """The rows of X, or those that `index` picks. X is never copied whole."""
 
     X: Matrix
-    targets: Array  # class indices, or a boolean matrix with one row per sample
-    weights: Array | None
-    sizes: Sizes
+    targets: Array  # one entry or row per sample, as the head reads them
+    sample_weight: Array | None
+    architecture: Architecture
     index: Array | None = None
     offset: int = 0  # how many rows come before these, on other machines
-    alone: bool = False  # use no helper threads
+    single_thread: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -102,8 +82,7 @@ class LocalRows:
 
     def take(self, which: Array) -> "LocalRows":
         """Return a view of some of the rows."""
-        index = which if self.index is None else self.index[which]
-        return LocalRows(self.X, self.targets, self.weights, self.sizes, index)
+        return replace(self, index=which if self.index is None else self.index[which])
 
     def sum(self, kernel: Kernel) -> Sums:
         """Add the blocks' results in their order, whichever thread ends first."""
@@ -121,9 +100,9 @@ class LocalRows:
                     total = add(total, finished.pop(turn))
                     turn += 1
 
-        borders = block_borders(self.X, self.shape[0], self.sizes)
+        borders = block_borders(self.X, self.shape[0], self.architecture.sizes)
         with borrow_threads() as team:
-            team.run(job, len(borders), self.alone)
+            team.run(job, len(borders), self.single_thread)
         assert total is not None
         return total
 
@@ -133,13 +112,8 @@ class LocalRows:
 
     def _block(self, border: slice, empty: Allocator) -> Block:
         which = border if self.index is None else self.index[border]
-        targets, n_outputs = self.targets[which], self.sizes[-1]
-        if targets.ndim == 2:
-            y = np.ascontiguousarray(targets.T)
-        else:
-            # A lone output stands for the second of two classes.
-            classes = np.arange(max(n_outputs, 2), dtype=targets.dtype)[-n_outputs:]
-            y = targets == classes[:, np.newaxis]
-        weights = None if self.weights is None else self.weights[which]
+        sizes, _, head = self.architecture
+        y = head.targets(self.targets[which], sizes[-1])
+        sample_weight = None if self.sample_weight is None else self.sample_weight[which]
         position = slice(self.offset + border.start, self.offset + border.stop)
-        return Block(read_rows(self.X, which), y, weights, position, empty)
+        return Block(read_rows(self.X, which), y, sample_weight, position, empty)

@@ -51,11 +51,11 @@ class Team:
         self._scratch = _Scratch()
 
     def run(
-        self, job: Callable[[int, Allocator], None], count: int, alone: bool = False
+        self, job: Callable[[int, Allocator], None], count: int, single_thread: bool = False
     ) -> None:
         """Call `job` on 0 … count − 1. No thread still works when this ends."""
         waiting = list(reversed(range(count)))
-        n_helpers = 0 if alone else min(self.size, count) - 1
+        n_helpers = 0 if single_thread else min(self.size, count) - 1
         futures = []
         try:
             for _ in range(n_helpers):

@@ -23,25 +23,17 @@ _FAR, _GROSS = 3, 30
 
 @dataclass(frozen=True)
 class _Inliers:
-    """The same rows, with a weight of zero for the outliers."""
+    """The same rows, with a sample weight of zero for the outliers."""
 
     rows: Rows
     columns: Array
     summary: Summary
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.rows.shape
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.rows.dtype
-
     def sum(self, kernel: Kernel) -> Sums:
         return self.rows.sum(partial(_on_inliers, kernel, self.columns, self.summary))
 
-    def gram(self) -> Array:
-        return self.rows.gram()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.rows, name)
 
 
 def without_outliers(rows: Rows, summary: Summary) -> tuple[Rows, Summary]:
@@ -50,12 +42,12 @@ def without_outliers(rows: Rows, summary: Summary) -> tuple[Rows, Summary]:
     # With more features than rows, the basis must span every row.
     if not columns.size or rows.shape[0] < rows.shape[1]:
         return rows, summary
-    weight, total, squares = rows.sum(partial(_near_moments, columns, summary))
-    columns = columns[squares / weight - (total / weight) ** 2 < _GROSS**-2]
+    m, total, squares = rows.sum(partial(_near_moments, columns, summary))
+    columns = columns[squares / m - (total / m) ** 2 < _GROSS**-2]
     if not columns.size:
         return rows, summary
     inliers = _Inliers(rows, columns, summary)
-    if inliers.sum(_weight)[0] < summary.weight / 2:
+    if inliers.sum(lambda block: (block.m,))[0] < summary.m / 2:
         return rows, summary
     typical = summarize(inliers)
     # A feature that varies only in the outliers still needs its weights.
@@ -78,9 +70,5 @@ def _near_moments(columns: Array, summary: Summary, block: Block) -> Sums:
 
 def _on_inliers(kernel: Kernel, columns: Array, summary: Summary, block: Block) -> Sums:
     near = (abs(_standardized(columns, summary, block)) <= _FAR).all(axis=0)
-    weights = np.where(near, 1.0 if block.weights is None else block.weights, 0.0)
-    return kernel(block._replace(weights=weights))
-
-
-def _weight(block: Block) -> Sums:
-    return (block.total(np.ones(block.X.shape[0])),)
+    given = 1.0 if block.sample_weight is None else block.sample_weight
+    return kernel(block._replace(sample_weight=np.where(near, given, 0.0)))

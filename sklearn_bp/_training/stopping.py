@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from .._network.arrays import Array
 from .._rows.base import Rows
+from .config import Result
 from .objective import Objective
-from .settings import Result
 
 # Told J and the validation loss, if there is one, after each iteration.
 Report = Callable[[float, float | None], None]
@@ -35,27 +35,27 @@ class History:
         self._scores: list[float] = []
         self._best: tuple[float, Array, float] | None = None
 
-    def record(self, weights: Array, cost: float) -> float | None:
+    def record(self, theta: Array, cost: float) -> float | None:
         """Note an iteration, and return its validation loss if there is one."""
         self.costs.append(cost)
         loss = None
         if self._validation is not None:
-            loss, score = self._objective.loss_and_accuracy(weights, self._validation)
+            loss, score = self._objective.loss_and_score(theta, self._validation)
             if not math.isfinite(loss):
                 raise FloatingPointError("the validation loss overflowed")
             self._losses.append(loss)
             self._scores.append(score)
             if self._best is None or loss < self._best[0]:
-                self._best = loss, weights.copy(), cost
+                self._best = loss, theta.copy(), cost
         self._report(cost, loss)
         return loss
 
-    def result(self, weights: Array, stop_reason: str) -> Result:
+    def result(self, theta: Array, stop_reason: str) -> Result:
         """Close the run, going back to the best weights on the validation rows."""
         cost = self.costs[-1]
         if self._best is not None:
-            _, weights, cost = self._best
-        return Result(weights, cost, stop_reason, self.costs, self._losses, self._scores)
+            _, theta, cost = self._best
+        return Result(theta, cost, stop_reason, self.costs, self._losses, self._scores)
 
 
 def has_levelled_off(costs: list[float], window: float, tol: float, floor: float) -> bool:

@@ -18,37 +18,28 @@ _CONSTANT = 1e-13
 class Summary:
     """What starting weights, preconditioning and diagnosis know of the data."""
 
-    weight: float  # m
+    m: float  # the total sample weight
     mean: Array
     spread: Array  # standard deviations, exactly 0 for constant features
-    frequencies: Array  # the mean of each target
-
-    def precision(self, dtype: np.dtype[Any], max_offset: float) -> np.dtype[Any]:
-        """Return `dtype`, or float64 if a mean exceeds `max_offset` spreads.
-
-        Then w·x and the bias nearly cancel, and float32 keeps too few digits.
-        """
-        offset = (abs(self.mean) > max_offset * self.spread) & (self.spread > 0)
-        return np.dtype(np.float64) if offset.any() else dtype
+    target_mean: Array
 
 
 def summarize(rows: Rows) -> Summary:
     """Take two passes, so that a large mean cannot swamp a small spread."""
-    weight, x_total, y_total = rows.sum(_totals)
-    mean = x_total / weight
+    m, x_total, y_total = rows.sum(_totals)
+    mean = x_total / m
     deviation, squared_deviation = rows.sum(partial(_deviations, mean))
-    error = deviation / weight
-    variance = squared_deviation / weight - error**2
+    error = deviation / m
+    variance = squared_deviation / m - error**2
     if not np.isfinite(variance).all():
         raise FloatingPointError("the variance of a feature overflowed")
     spread = np.sqrt(variance.clip(min=0))
     spread[spread <= _CONSTANT * abs(mean)] = 0
-    return Summary(float(weight), mean + error, spread, y_total / weight)
+    return Summary(float(m), mean + error, spread, y_total / m)
 
 
 def _totals(block: Block) -> Sums:
-    weight = block.total(np.ones(block.X.shape[0]))
-    return weight, block.total(block.X.T), block.total(block.y)
+    return block.m, block.total(block.X.T), block.total(block.y)
 
 
 def _deviations(mean: Array, block: Block) -> Sums:
@@ -62,8 +53,8 @@ def _deviations(mean: Array, block: Block) -> Sums:
         return block.total(sparse.csr_array((data, X.indices, X.indptr), X.shape).T)
 
     stored = X.data - mean[X.indices]
-    weight = block.total(np.ones(X.shape[0]))
+    m = block.m
     has_zeros = np.bincount(X.indices, minlength=len(mean)) < X.shape[0]
-    zeros = has_zeros * (weight - total(np.ones(X.nnz)))
-    zeros[zeros < _CONSTANT * weight] = 0
+    zeros = has_zeros * (m - total(np.ones(X.nnz)))
+    zeros[zeros < _CONSTANT * m] = 0
     return total(stored) - zeros * mean, total(stored**2) + zeros * mean**2

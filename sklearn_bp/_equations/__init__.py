@@ -1,0 +1,1 @@
+"""The public equations, and the gradient check."""

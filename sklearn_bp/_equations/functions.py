@@ -1,0 +1,218 @@
+"""The network's equations as functions of Θ, through the code that `fit` runs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._inputs.features import read_features, refuse_dask
+from .._inputs.labels import check_length
+from .._inputs.options import check_options
+from .._inputs.sample_weight import check_some_weight, read_sample_weight
+from .._inputs.thetas import read_thetas
+from .._network.activations import ACTIVATIONS
+from .._network.arrays import Array, Matrix
+from .._network.backprop import backward_pass, forward_pass, weighted_input
+from .._network.heads import HEADS
+from .._network.network import Architecture
+from .._network.parameters import layer_sizes, roll, to_layers, unroll
+from .._network.penalty import Penalty
+from .._rows.local import LocalRows
+from .._rows.threads import borrow_threads
+from .._training.objective import Objective
+
+
+class ForwardPass(NamedTuple):
+    """The values in layers 2 … L, each with one row per sample."""
+
+    z: list[Array]
+    a: list[Array]
+
+
+def forward(
+    thetas: Any, X: Any, *, activation: str = "logistic", loss: str = "logistic"
+) -> ForwardPass:
+    """Compute z(l+1) = Θ(l)·[1; a(l)] and a(l+1) = g(z(l+1)), layer by layer.
+
+    Parameters
+    ----------
+    thetas : list of array-like of shape (n_units, n_inputs + 1)
+        Θ(1) … Θ(L−1), with the biases in column 0.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The inputs a(1), without a column of ones.
+    activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
+        The function g of the hidden layers.
+    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
+        Sets the function of the output layer: a softmax, or else sigmoids.
+
+    Returns
+    -------
+    z : list of ndarray of shape (n_samples, n_units)
+        z(2) … z(L).
+    a : list of ndarray of shape (n_samples, n_units)
+        a(2) … a(L). The last is the hypothesis h.
+
+    Examples
+    --------
+    >>> from sklearn_bp import forward
+    >>> z, a = forward([[[-1, 1, 1]]], [[0, 1], [1, 1]])
+    >>> z[0].ravel(), a[0].ravel().round(3)
+    (array([0., 1.]), array([0.5  , 0.731]))
+    """
+    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    layers = to_layers(thetas)
+    with np.errstate(all="ignore"):
+        activations, scores = forward_pass(layers, X.T, ACTIVATIONS[activation])
+        # The pass overwrites each hidden z with its a, so those are taken again.
+        z = [*map(weighted_input, layers[:-1], activations), scores]
+        h = architecture.head.output(scores, np.empty_like(scores))
+    _check_finite(*z)
+    return ForwardPass([part.T for part in z], [a.T for a in [*activations[1:], h]])
+
+
+def backward(
+    thetas: Any, X: Any, Y: Any, *, activation: str = "logistic", loss: str = "logistic"
+) -> list[Array]:
+    """Compute the error terms δ(l): the derivatives of each row's loss in z(l).
+
+    Parameters
+    ----------
+    thetas : list of array-like of shape (n_units, n_inputs + 1)
+        Θ(1) … Θ(L−1), with the biases in column 0.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The inputs, without a column of ones.
+    Y : array-like of shape (n_samples, n_outputs)
+        One-hot targets; one column of 0 and 1 for a lone output.
+    activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
+        The function g of the hidden layers.
+    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
+        The loss, as in `BPClassifier`.
+
+    Returns
+    -------
+    list of ndarray of shape (n_samples, n_units)
+        δ(2) … δ(L).
+
+    Examples
+    --------
+    >>> from sklearn_bp import backward
+    >>> backward([[[-1, 1, 1]]], [[0, 1]], [[1]])  # h − y, with h = ½
+    [array([[-0.5]])]
+    """
+    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    y = _read_one_hot(Y, X.shape[0], architecture).T
+    layers, g = to_layers(thetas), ACTIVATIONS[activation]
+    with np.errstate(all="ignore"):
+        activations, z = forward_pass(layers, X.T, g)
+        _, output_delta = architecture.head.loss_and_delta(z, y, np.empty)
+        deltas = backward_pass(layers, activations, output_delta, g)
+    _check_finite(z, *deltas)
+    return [delta.T for delta in deltas]
+
+
+def cost_and_gradient(
+    thetas: Any,
+    X: Any,
+    Y: Any,
+    alpha: float = 0.0,
+    *,
+    sample_weight: Any = None,
+    activation: str = "logistic",
+    loss: str = "logistic",
+) -> tuple[float, list[Array]]:
+    """Compute the regularised cost J and its gradient.
+
+    Parameters
+    ----------
+    thetas : list of array-like of shape (n_units, n_inputs + 1)
+        Θ(1) … Θ(L−1), with the biases in column 0.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The inputs, without a column of ones.
+    Y : array-like of shape (n_samples, n_outputs)
+        One-hot targets; one column of 0 and 1 for a lone output.
+    alpha : float, default=0.0
+        The penalty λ, which spares the biases.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Multiplies each row's loss; m becomes the weights' sum.
+    activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
+        The function g of the hidden layers.
+    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
+        The loss, as in `BPClassifier`.
+
+    Returns
+    -------
+    cost : float
+        J.
+    gradients : list of ndarray
+        ∂J/∂Θ(l), each in the shape of its Θ.
+
+    Examples
+    --------
+    >>> from sklearn_bp import cost_and_gradient
+    >>> J, gradients = cost_and_gradient([[[-1, 1, 1]]], [[0, 1]], [[1]])
+    >>> round(J, 4), gradients  # ln 2, and δ·[1; x]ᵀ
+    (0.6931, [array([[-0.5,  0. , -0.5]])])
+    """
+    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    objective = make_objective(architecture, X, Y, alpha, sample_weight)
+    with borrow_threads(), np.errstate(all="ignore"):
+        cost, gradient = objective.cost_and_gradient(unroll(thetas).astype(np.float64))
+        gradient = gradient.astype(X.dtype, copy=False)
+    _check_finite(cost, gradient)
+    return cost, roll(gradient, architecture.sizes)
+
+
+def read_network(
+    thetas: Any, X: Any, activation: str, loss: str
+) -> tuple[Architecture, list[Array], Matrix]:
+    """Check the arguments that all the functions share, and give them one dtype."""
+    check_options(activation=activation, loss=loss)
+    refuse_dask("This function", X)
+    X = read_features(X)
+    thetas = read_thetas(thetas, X.shape[1])
+    dtype, sizes = np.result_type(X.dtype, thetas[0].dtype), layer_sizes(thetas)
+    architecture = Architecture(
+        sizes, ACTIVATIONS[activation], HEADS[loss].build(sizes[-1])
+    )
+    return (
+        architecture,
+        [Theta.astype(dtype) for Theta in thetas],
+        X.astype(dtype, copy=False),
+    )
+
+
+def make_objective(
+    architecture: Architecture, X: Matrix, Y: Any, alpha: float, sample_weight: Any
+) -> Objective:
+    """Check the remaining arguments, and return the J that they define."""
+    check_options(alpha=alpha)
+    s = read_sample_weight(sample_weight, X.shape[0])
+    m = X.shape[0] if s is None else float(s.sum())
+    check_some_weight(m)
+    rows = LocalRows(X, _read_one_hot(Y, X.shape[0], architecture), s, architecture)
+    return Objective(rows, m, Penalty(float(alpha) / m, architecture.sizes), X.dtype)
+
+
+def _read_one_hot(Y: Any, n_rows: int, architecture: Architecture) -> Array:
+    Y = np.asarray(Y.toarray() if sparse.issparse(Y) else Y)
+    n_outputs = architecture.sizes[-1]
+    if Y.ndim == 1 and n_outputs == 1:
+        Y = Y[:, np.newaxis]
+    if Y.shape[1:] != (n_outputs,) or not set(Y.ravel().tolist()) <= {0, 1}:
+        raise ValueError(
+            f"Y must be one-hot: only 0 and 1, in shape {(n_rows, n_outputs)}, with a "
+            f"column for each row of the last Θ. Got shape {Y.shape}. For labels 0 … K−1, "
+            "pass numpy.eye(K)[y]."
+        )
+    check_length("Y", len(Y), n_rows)
+    if architecture.head.out_activation == "softmax" and (Y.sum(axis=1) != 1).any():
+        raise ValueError(
+            "loss='softmax' needs a one-hot Y, with exactly one 1 per row. For "
+            "multilabel targets use loss='logistic'."
+        )
+    return np.asarray(Y, dtype=bool)
+
+
+def _check_finite(*values: Any) -> None:
+    if not all(np.isfinite(value).all() for value in values):
+        raise ValueError("The result overflowed: the scale of X or of thetas is too large.")

@@ -1,0 +1,175 @@
+"""What the classifiers of one network share: their predictions and their task."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+
+from .._inputs.classification import Classification
+from .._inputs.features import is_dask, read_features
+from .._inputs.labels import read_labels
+from .._inputs.sample_weight import check_some_weight, read_sample_weight
+from .._network.arrays import Matrix
+from .predicting import NetworkPredictor
+
+
+class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc]
+    """Predicts classes with one network."""
+
+    def predict(self, X: Any) -> Any:
+        """Predict the class with the largest z(L).
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows to classify. A Dask collection gives a lazy Dask array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_labels)
+            Labels of the kind given to `fit`. For multilabel, a matrix with 1
+            for the labels whose probability is above one half.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> model = BPClassifier.from_thetas([[[0, 2]]], classes=["no", "yes"])
+        >>> model.predict([[-1], [1]]).tolist()
+        ['no', 'yes']
+        """
+        return self._apply("predict", X)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Predict probabilities: the outputs h, divided by their sum.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows to classify. A Dask collection gives a lazy Dask array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. Rows sum to 1, except for multilabel, where
+            this is h itself.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> BPClassifier.from_thetas([[[0, 2]]]).predict_proba([[1]]).round(2)
+        array([[0.12, 0.88]])
+        """
+        return self._apply("predict_proba", X)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Predict log-probabilities, which stay finite where probabilities round to 0.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows to classify. A Dask collection gives a lazy Dask array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The natural logarithms of `predict_proba`.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> BPClassifier.from_thetas([[[0, 2]]]).predict_log_proba([[500]])
+        array([[-1000.,     0.]])
+        """
+        return self._apply("predict_log_proba", X)
+
+    def decision_function(self, X: Any) -> Any:
+        """Return the output layer's raw scores z(L).
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows to classify. A Dask collection gives a lazy Dask array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            For two classes, the log odds of `predict_proba` for the second.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> BPClassifier.from_thetas([[[0, 2]]]).decision_function([[-1], [3]])
+        array([-2.,  6.])
+        """
+        return self._apply("decision_function", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. A multilabel row counts if all its labels are right.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows to classify.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The weighted share of correct rows.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> BPClassifier.from_thetas([[[0, 2]]]).score([[-1], [3]], [1, 1])
+        0.5
+        """
+        count = partial(_count_hits, self._function("predict", on_worker=is_dask(X)))
+        if is_dask(X):
+            from .._inputs.dask import check_columns, map_groups
+
+            check_columns(X, self, reset=False)
+            counts = map_groups(count, X, y, sample_weight, self._task())
+        else:
+            X = read_features(X, self)
+            n = X.shape[0]
+            counts = [count((X, read_labels(y, n), read_sample_weight(sample_weight, n)))]
+        hits, m = np.sum(counts, axis=0)
+        check_some_weight(m)
+        return float(hits / m)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def _task(self) -> Classification:
+        return Classification(self.loss, self.class_weight)
+
+    def _check_task(self, task: Classification) -> None:
+        task.check_two_classes()
+        if task.one_hot:
+            warnings.warn(
+                "y is one-hot, but a 2-D y is read as multilabel: predict may give a row "
+                "no label, or several. For exclusive classes pass 1-D labels, such as "
+                "y.argmax(axis=1).",
+                stacklevel=4,
+            )
+
+
+def _count_hits(predict: Callable[[Matrix], Any], group: Any) -> tuple[float, float]:
+    X, y, s = group
+    m = X.shape[0] if s is None else s.sum()
+    return m and accuracy_score(
+        np.asarray(y), predict(X), normalize=False, sample_weight=s
+    ), m

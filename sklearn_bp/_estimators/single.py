@@ -1,0 +1,207 @@
+"""Fitting one network, and keeping its weights and history as attributes."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._inputs.data import Data, LocalData, hold_out
+from .._inputs.features import is_dask, refuse_dask
+from .._inputs.options import draw_seed, network_sizes, read_config
+from .._network.activations import ACTIVATIONS
+from .._network.arrays import Array
+from .._network.network import Architecture, FittedNetwork
+from .._network.parameters import unroll
+from .._rows.local import LocalRows
+from .._rows.threads import borrow_threads
+from .._training.config import FitConfig, Result
+from .._training.solvers import LBFGS, SOLVERS
+from .._training.solvers.stochastic import MiniBatch, new_state
+from .._training.stopping import History
+from .._training.train import random_starts, train
+from .._training.training_set import TrainingSet
+from .._training.warm_start import train_further
+from .diagnosis import diagnose, overflow_explained
+from .predicting import NetworkPredictor
+from .progress import iteration_progress
+
+
+class SingleNetwork(NetworkPredictor):
+    """An estimator with MLPClassifier's parameters, less all that concerns y.
+
+    For that a subclass has `_task`, `_check_task`, `_keep_task`, `_check_same_task` and
+    `_head`: docs/architecture.md says what they do.
+    """
+
+    loss_curve_: list[float]
+
+    @property
+    def thetas_(self) -> list[Array]:
+        """Copies of the weights as Θ matrices, with the biases in column 0."""
+        self._check_fitted()
+        return self._network().thetas
+
+    def _network(self) -> FittedNetwork:
+        """Look at the weights as they are now: users may write to them."""
+        pairs = zip(self.intercepts_, self.coefs_, strict=True)
+        layers = [(np.asarray(b).ravel(), np.asarray(w).T) for b, w in pairs]
+        # The default serves a model whose public attributes were set by hand.
+        activation = ACTIVATIONS[vars(self).get("_activation", self.activation)]
+        return FittedNetwork(layers, activation, self._head())
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
+        with self._fitting(), self._open(X, y, sample_weight, reset=not warm) as data:
+            self._check_task(data.task)
+            if problem := self._train(data, warm):
+                warnings.warn(problem, ConvergenceWarning, stacklevel=3)
+        return self
+
+    @contextmanager
+    def _open(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> Iterator[Data]:
+        """Check the data, and free afterwards whatever was put on a cluster."""
+        if not is_dask(X):
+            yield LocalData.read(X, y, sample_weight, self._task(), self, reset)
+            return
+        if issubclass(SOLVERS[self.solver], MiniBatch):
+            refuse_dask(f"solver={self.solver!r}", X)
+        if self.early_stopping:
+            refuse_dask("early_stopping=True", X)
+
+        from .._inputs.dask import DaskData, check_columns
+
+        check_columns(X, self, reset)
+        with ExitStack() as cleanup:
+            yield DaskData(X, y, sample_weight, self._task(), cleanup)
+
+    def _config(self, seed: int) -> FitConfig:
+        return read_config(self.get_params(deep=False), seed)
+
+    def _architecture(self, task: Any, resumed_by: str | None = None) -> Architecture:
+        """Plan the network for `task`. If resumed, that must be the fitted one."""
+        if resumed_by:
+            self._check_same_task(task, resumed_by)
+        n_outputs, head = task.output_layer(self.n_outputs_ if resumed_by else None)
+        sizes = network_sizes(self.n_features_in_, self.hidden_layer_sizes, n_outputs)
+        if resumed_by and (fitted := self._network().sizes[1:-1]) != sizes[1:-1]:
+            raise ValueError(
+                f"{resumed_by} cannot change the layer sizes: hidden_layer_sizes is "
+                f"{sizes[1:-1]}, but the fitted model has {fitted}. Fit afresh instead."
+            )
+        return Architecture(sizes, ACTIVATIONS[self.activation], head)
+
+    def _train(self, data: Data, warm: bool = False) -> str | None:
+        """Fit to checked data, and return what is wrong with the result, if anything."""
+        architecture = self._architecture(data.task, "warm_start" if warm else None)
+        if warm:
+            self.loss_curve_ = self.loss_curve_.copy()  # a warning may yet undo this fit
+        else:
+            self._clear_history()
+        config = replace(self._config(draw_seed(self.random_state)), rows_seen=self.t_)
+        rows, validation = data.rows(architecture), None
+        if self.early_stopping:
+            assert isinstance(rows, LocalRows)
+            rng = np.random.default_rng(config.seed + 1)
+            rows, validation = hold_out(rows, self.validation_fraction, rng)
+        progress = partial(iteration_progress, self.verbose, config.max_iter)
+        with borrow_threads(), overflow_explained(config):
+            training = TrainingSet(rows, validation)
+            if warm:
+                theta = unroll(self.thetas_)
+                result = train_further(training, config, theta, self._alpha, progress)
+            else:
+                result = train(training, config, progress=progress)
+            problem = diagnose(training, config, result)
+        self._keep(architecture.network(result.theta), data.task)
+        self._record(result, training.summary.m)
+        return problem
+
+    def _can_partial_fit(self) -> bool:
+        if self.solver == LBFGS.name:
+            raise AttributeError("partial_fit needs solver='sgd' or 'adam', not 'lbfgs'.")
+        return True
+
+    def _read_batch(self, X: Any, y: Any, sample_weight: Any) -> LocalData:
+        """Check the arguments of `partial_fit`, and the options that need all the rows."""
+        refuse_dask("partial_fit", X)
+        balanced = isinstance(getattr(self, "class_weight", None), str)
+        for option, is_set in {
+            "early_stopping=True": self.early_stopping,
+            f"n_init={self.n_init}": self.n_init > 1,
+            "class_weight='balanced' (pass a dict)": balanced,
+        }.items():
+            if is_set:
+                raise ValueError(
+                    f"partial_fit does not support {option}: it sees only some rows."
+                )
+        reset = not self.__sklearn_is_fitted__()
+        return LocalData.read(X, y, sample_weight, self._task(), self, reset)
+
+    def _train_one_epoch(self, data: LocalData) -> None:
+        resumed = self.__sklearn_is_fitted__()
+        architecture = self._architecture(data.task, "partial_fit" if resumed else None)
+        if not resumed:
+            self._clear_history()
+        state = self._solver_state or new_state(draw_seed(self.random_state), self.t_)
+        config = replace(self._config(state["seed"]), max_iter=1)
+        assert isinstance(config.solver, MiniBatch)
+        with borrow_threads(), overflow_explained(config):
+            training = TrainingSet(data.rows(architecture))
+            objective = training.objective(self.alpha, False, earlier_m=self._m_seen)
+            if resumed:
+                theta = unroll(self.thetas_)
+                objective = replace(objective, dtype=np.result_type(theta, np.float32))
+            else:
+                (theta,) = random_starts(training, config, 1)
+            with iteration_progress(self.verbose, 1) as report:
+                history = History(objective, None, report)
+                result = config.solver.resume(objective, config, theta, history, state)
+        self._keep(architecture.network(result.theta), data.task)
+        self._record(result, self._m_seen + training.summary.m)
+
+    def _keep(self, network: FittedNetwork, task: Any) -> None:
+        self.coefs_ = [W.T.copy() for _, W in network.layers]
+        self.intercepts_ = [b.copy() for b, _ in network.layers]
+        self.n_features_in_, *_, self.n_outputs_ = sizes = network.sizes
+        self.n_layers_, self.out_activation_ = len(sizes), network.head.out_activation
+        self._activation = network.activation.name  # set_params must not change predictions
+        self._keep_task(task)
+
+    def _clear_history(self) -> None:
+        self.loss_: float | None = None
+        self.loss_curve_ = []
+        self.best_loss_: float | None = None
+        self.validation_loss_curve_: list[float] | None = None
+        self.validation_scores_: list[float] | None = None
+        self.best_validation_score_: float | None = None
+        self.stop_reason_: str | None = None
+        self.n_iter_ = self.t_ = 0
+        self._alpha = self._m_seen = 0.0
+        self._solver_state: dict[str, Any] = {}
+
+    def _record(self, result: Result, m_seen: float) -> None:
+        """Add a run to the history."""
+        self.loss_, self.stop_reason_ = result.cost, result.stop_reason
+        self.n_iter_ = len(result.costs)
+        if self.early_stopping:
+            losses, scores = self.validation_loss_curve_, self.validation_scores_
+            self.validation_loss_curve_ = (losses or []) + result.validation_losses
+            self.validation_scores_ = (scores or []) + result.validation_scores
+            self.best_validation_score_ = max(self.validation_scores_)
+            self.best_loss_ = None
+        else:
+            self.validation_loss_curve_ = self.validation_scores_ = None
+            self.best_validation_score_ = None
+            earlier = self.loss_curve_ if self.best_loss_ is None else [self.best_loss_]
+            self.best_loss_ = min(earlier + result.costs)
+        self.t_ = result.state.get("rows_seen", self.t_)
+        self._alpha, self._m_seen = float(self.alpha), m_seen
+        self._solver_state = result.state
+        # In place, or many calls of partial_fit would take quadratic time. Last, as
+        # it cannot be undone.
+        self.loss_curve_ += result.costs

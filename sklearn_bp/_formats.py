@@ -1,0 +1,104 @@
+"""What each format version stores, and the one upgrade for files and pickles.
+
+A released version's description is frozen: it does not follow the live classes.
+"""
+
+from collections.abc import Mapping
+from types import NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+VERSION = 2
+# The key under which a pickle holds its version. Those of version 1 have none.
+STAMP = "_format_version"
+
+
+class Description(NamedTuple):
+    """The stored form of one class."""
+
+    parameters: list[str]
+    attributes: dict[str, Any]  # and their types
+
+
+_FITTED = {
+    "classes_": np.ndarray,
+    "n_features_in_": int,
+    "feature_names_in_": np.ndarray,  # the only one that may be absent
+    "n_iter_": int,
+}
+_SHARED = "hidden_layer_sizes activation loss class_weight max_iter tol n_init random_state"
+_NETWORK_1 = Description(
+    f"""{_SHARED} verbose solver alpha warm_start batch_size learning_rate power_t shuffle
+    learning_rate_init momentum nesterovs_momentum early_stopping validation_fraction
+    beta_1 beta_2 epsilon n_iter_no_change max_fun""".split(),
+    {
+        **_FITTED,
+        "coefs_": list,
+        "intercepts_": list,
+        "n_layers_": int,
+        "n_outputs_": int,
+        "out_activation_": str,
+        "loss_": (float, NoneType),
+        "loss_curve_": list,
+        "best_loss_": (float, NoneType),
+        "validation_loss_curve_": (list, NoneType),
+        "validation_scores_": (list, NoneType),
+        "best_validation_score_": (float, NoneType),
+        "stop_reason_": (str, NoneType),
+        "t_": int,
+        "_activation": str,
+        "_indicator": (str, NoneType),
+        "_alpha": float,
+        "_weight_seen": float,
+        "_solver_state": dict,
+    },
+)
+_SEARCH_1 = Description(
+    f"{_SHARED} verbose alphas cv scoring n_jobs".split(),
+    {
+        **_FITTED,
+        "alpha_": float,
+        "alphas_": np.ndarray,
+        "best_score_": float,
+        "best_estimator_": object,
+        "cv_results_": dict,
+    },
+)
+
+_RENAMED_IN_2 = {"_indicator": "_multilabel", "_weight_seen": "_m_seen"}
+
+
+def _renamed(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {_RENAMED_IN_2.get(name, name): value for name, value in values.items()}
+
+
+FORMATS = {
+    1: {"BPClassifier": _NETWORK_1, "BPClassifierCV": _SEARCH_1},
+    2: {
+        "BPClassifier": _NETWORK_1._replace(attributes=_renamed(_NETWORK_1.attributes)),
+        "BPClassifierCV": _SEARCH_1,
+    },
+}
+
+
+def check_version(version: Any) -> None:
+    """Raise unless this release can read `version`."""
+    if version not in FORMATS:
+        raise ValueError(
+            f"The model has format version {version!r}, and this sklearn_bp reads versions "
+            f"1 to {VERSION}. Upgrade sklearn_bp to open models from newer releases."
+        )
+
+
+def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Return today's `vars` for the stored ones of any version.
+
+    A later parameter takes its default, which must keep the old behaviour anyway.
+    """
+    state = dict(state)
+    version = state.pop(STAMP, 1)
+    check_version(version)
+    if version < 2:
+        state = _renamed(state)
+    return {**defaults, **state}

@@ -1,0 +1,161 @@
+"""Dask collections as X, y and sample_weight.
+
+The workers read their rows with the functions that read rows in memory. Only
+totals reach the client.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from .._network.arrays import Array, Matrix
+from .._network.network import Architecture
+from .._rows.dask import (
+    DaskRows,
+    group_borders,
+    known_lengths,
+    measure,
+    partitions,
+    persisted,
+)
+from .._rows.local import LocalRows
+from .data import Task
+from .features import is_dask, read_features
+from .labels import check_length, to_array
+from .sample_weight import read_sample_weight
+
+# The same rows of X, y and sample_weight, checked.
+Group = tuple[Matrix, Any, Array | None]
+
+
+class DaskData:
+    """Data on the workers. It stays there until `cleanup` closes."""
+
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, task: Task, cleanup: ExitStack
+    ) -> None:
+        self._borders, groups = _read_groups(X, y, sample_weight, task)
+        self._groups = cleanup.enter_context(persisted(groups))
+        describe = dask.delayed(partial(_describe, task))
+        dtypes, tasks = zip(*dask.compute(*map(describe, self._groups)), strict=True)
+        self._dtype, self.task = np.result_type(*dtypes), task.merge(tasks)
+
+    def rows(self, architecture: Architecture) -> DaskRows:
+        localize = partial(_localize, self.task, architecture)
+        offsets = [start for start, _ in self._borders]
+        shape = self._borders[-1][1], architecture.sizes[0]
+        return DaskRows(self._groups, offsets, localize, architecture, shape, self._dtype)
+
+
+def map_lazily(function: Callable[[Matrix], Any], X: Any) -> Any:
+    """Return a Dask array of `function` of the checked rows, partitioned like X."""
+    dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype]
+    single = all(dtype == np.float32 for dtype in dtypes)
+    empty = _dense(function(np.zeros((1, X.shape[1]), np.float32 if single else float)))[:0]
+    apply = dask.delayed(partial(_apply_to_part, function, empty))
+    blocks = [
+        da.from_delayed(apply(part), (length, *empty.shape[1:]), meta=empty)
+        for part, length in zip(partitions(X), known_lengths(X), strict=True)
+    ]
+    return da.concatenate(blocks)
+
+
+def map_groups(
+    function: Callable[[Group], Any], X: Any, y: Any, sample_weight: Any, task: Task
+) -> Any:
+    """Return `function` of each group of checked rows, computed on the workers."""
+    _, groups = _read_groups(X, y, sample_weight, task)
+    return dask.compute(*map(dask.delayed(function), groups))
+
+
+def check_columns(X: Any, estimator: BaseEstimator, reset: bool) -> None:
+    """Record (`reset`) or check the features' count and names."""
+    if getattr(X, "ndim", None) != 2 or not hasattr(X, "to_delayed"):
+        raise ValueError(f"X must be a 2-D Dask array or a Dask DataFrame. Got {X!r}.")
+    if np.isnan(X.shape[1]):
+        raise ValueError(
+            "X has an unknown number of columns. Call X.compute_chunk_sizes()."
+        )
+    header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+    validate_data(estimator, header, reset=reset, skip_check_array=True)
+
+
+def _read_groups(
+    X: Any, y: Any, sample_weight: Any, task: Task
+) -> tuple[list[tuple[int, int]], list[Any]]:
+    """Cut all three at the same rows. Return the borders and the delayed groups."""
+    features, labels, *weighting = measure(
+        X, y if is_dask(y) else _plain_targets(y, task), *filter(is_dask, [sample_weight])
+    )
+    n_rows = features.n_rows
+    if n_rows == 0:
+        raise ValueError("X has no rows: found 0 sample(s), while at least 1 is required.")
+    check_length("y", labels.n_rows, n_rows)
+    if weighting:
+        check_length("sample_weight", weighting[0].n_rows, n_rows)
+    elif sample_weight is not None:
+        weighting = measure(read_sample_weight(sample_weight, n_rows))
+    borders = group_borders(n_rows, X.shape[1])
+    read = dask.delayed(partial(_read_group, task))
+    return borders, [
+        read(*(data.between(*rows) for data in (features, labels, *weighting)))
+        for rows in borders
+    ]
+
+
+def _plain_targets(y: Any, task: Task) -> Array:
+    # A list takes its dtype from all its items.
+    values = to_array(y)
+    return (
+        values if hasattr(y, "__array__") else values.astype(np.asarray(task.read(y)).dtype)
+    )
+
+
+# The rest runs on the workers.
+
+
+def _read_group(
+    task: Task, X: list[Any], y: list[Any], sample_weight: list[Any] | None = None
+) -> Group:
+    matrix = _join_features(X)
+    targets = task.read(np.concatenate([to_array(piece) for piece in y]))
+    joined = None if sample_weight is None else np.concatenate(sample_weight)
+    return matrix, targets, read_sample_weight(joined, matrix.shape[0])
+
+
+def _join_features(pieces: list[Any]) -> Matrix:
+    matrices = [read_features(piece) for piece in pieces]
+    if sparse.issparse(matrices[0]):
+        return sparse.vstack(matrices, format="csr")
+    if len(matrices) == 1:
+        return np.ascontiguousarray(matrices[0])
+    shape = sum(map(len, matrices)), matrices[0].shape[1]
+    return np.concatenate(matrices, out=np.empty(shape, np.result_type(*matrices)))
+
+
+def _describe(task: Task, group: Group) -> tuple[Any, Task]:
+    X, y, sample_weight = group
+    return X.dtype, task.describe(y, sample_weight)
+
+
+def _localize(task: Task, architecture: Architecture, group: Group) -> LocalRows:
+    X, y, sample_weight = group
+    return LocalRows(X, *task.encode(y, sample_weight), architecture)
+
+
+def _apply_to_part(function: Callable[[Matrix], Any], empty: Array, part: Any) -> Any:
+    if part.shape[0] == 0:
+        return empty
+    return _dense(function(read_features(part))).astype(empty.dtype, copy=False)
+
+
+def _dense(result: Matrix) -> Any:
+    return result.toarray() if sparse.issparse(result) else result

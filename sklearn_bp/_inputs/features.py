@@ -1,0 +1,167 @@
+"""Reading X, with errors that name the columns at fault."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from .._network.arrays import Matrix
+
+_FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
+_MAX_LISTED = 10
+
+_DATES = (
+    "X holds dates or durations in {}. Turn them into numbers first, for example with "
+    "a FunctionTransformer in a ColumnTransformer."
+)
+_TEXT = (
+    "X holds text or other non-numeric values in {}. Encode them first, for example "
+    "with OneHotEncoder in a ColumnTransformer."
+)
+_MISSING = (
+    "X contains NaN (missing values) in {}. Fill them in first, for example with "
+    "SimpleImputer in a Pipeline."
+)
+_INFINITE = (
+    "X contains infinity in {}. Clip it first, or replace it with NaN and use "
+    "SimpleImputer in a Pipeline."
+)
+
+
+def listing(items: Iterable[Any]) -> str:
+    """Quote the first few items."""
+    items = [item.item() if isinstance(item, np.generic) else item for item in items]
+    rest = f" and {len(items) - _MAX_LISTED} more" if len(items) > _MAX_LISTED else ""
+    return ", ".join(map(repr, items[:_MAX_LISTED])) + rest
+
+
+def is_dask(data: Any) -> bool:
+    """Tell Dask's collections without importing Dask."""
+    return type(data).__module__.partition(".")[0] in {"dask", "dask_expr"}
+
+
+def refuse_dask(what: str, *arguments: Any) -> None:
+    """Raise rather than gather a Dask collection."""
+    if any(map(is_dask, arguments)):
+        raise ValueError(
+            f"{what} cannot work on Dask collections. Use BPClassifier(solver='lbfgs', "
+            "early_stopping=False).fit, or call .compute() if the data fits in memory."
+        )
+
+
+def read_features(
+    X: Any, estimator: BaseEstimator | None = None, *, reset: bool = False
+) -> Matrix:
+    """Return X as a finite float array or CSR matrix, copied only if it must be.
+
+    With an `estimator`, record (`reset`) or check its features' count and names.
+    """
+    if not reset and _is_ready(X, estimator):
+        matrix = X
+    else:
+        matrix = convert(X)
+        if estimator is not None:
+            named = X if hasattr(X, "columns") else matrix
+            validate_data(estimator, named, reset=reset, skip_check_array=True)
+    _check_finite(matrix, X)
+    return matrix
+
+
+def _is_ready(X: Any, estimator: BaseEstimator | None) -> bool:
+    """Spot input that validation would hand back as it is: for one row, it is slow."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype in _FLOATS
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and len(X) > 0
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
+def convert(X: Any) -> Matrix:
+    """Return X as a float array or CSR matrix, whose values may not be finite."""
+    # Conversion would quietly unmask entries, and turn dates into numbers.
+    if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
+        raise ValueError(_MISSING.format(_columns(X, np.ma.getmaskarray(X).any(axis=0))))
+    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        dates = [_is_temporal(dtype) for dtype in X.dtypes]
+        if any(dates):
+            raise TypeError(_DATES.format(_columns(X, dates)))
+    elif _is_temporal(getattr(X, "dtype", None)):
+        raise TypeError(_DATES.format("all its columns"))
+    try:
+        return check_array(
+            X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name="X"
+        )
+    except (TypeError, ValueError) as error:
+        explanation = _explain_objects(X)
+        if explanation is None:
+            raise
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{explanation} ({error})") from error
+
+
+def _is_temporal(dtype: Any) -> bool:
+    if hasattr(dtype, "is_temporal"):  # polars
+        return bool(dtype.is_temporal())
+    return getattr(dtype, "kind", None) in {"M", "m"}
+
+
+def _explain_objects(X: Any) -> str | None:
+    """Say which columns are not numbers, if that is why conversion failed."""
+    table = np.asarray(X.to_numpy() if hasattr(X, "to_numpy") else X, dtype=object)
+    if table.ndim != 2:
+        return None
+    faults = [_first_fault(column) for column in table.T]
+    found = [
+        message.format(_columns(X, [fault is message for fault in faults]))
+        for message in (_TEXT, _DATES, _MISSING)
+        if message in faults
+    ]
+    return " ".join(found) or None
+
+
+def _first_fault(column: Iterable[Any]) -> str | None:
+    for value in column:
+        if value is None or isinstance(value, complex | np.complexfloating):
+            continue
+        try:
+            float(value)
+        except (TypeError, ValueError):
+            if type(value).__name__ == "NAType":
+                return _MISSING
+            dated = hasattr(value, "isoformat") or hasattr(value, "total_seconds")
+            return _DATES if dated or hasattr(value, "start_time") else _TEXT
+    return None
+
+
+def _check_finite(matrix: Matrix, original: Any) -> None:
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    # Reductions, because a mask would take an eighth of X's memory.
+    with np.errstate(all="ignore"):
+        if np.isfinite(values.sum()):
+            return
+    found = []
+    for message, test in [(_MISSING, np.isnan), (_INFINITE, np.isinf)]:
+        if sparse.issparse(matrix):
+            bad = np.bincount(matrix.indices[test(values)], minlength=matrix.shape[1]) > 0
+        else:
+            bad = test(matrix.min(axis=0)) | test(matrix.max(axis=0))
+        if bad.any():
+            found.append(message.format(_columns(original, bad)))
+    if found:
+        raise ValueError(" ".join(found))
+
+
+def _columns(X: Any, mask: Any) -> str:
+    # The columns of a pyarrow Table are its data, not its names.
+    names = getattr(X, "columns", range(len(mask)))
+    names = list(
+        X.column_names if isinstance(names, list) and hasattr(X, "column_names") else names
+    )
+    chosen = [names[index] for index in np.flatnonzero(mask)]
+    return f"column{'s' * (len(chosen) > 1)} {listing(chosen)}"

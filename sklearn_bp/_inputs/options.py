@@ -1,0 +1,172 @@
+"""The estimators' parameters: their checks, and the settings that they make."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import check_random_state
+
+from .._network.activations import ACTIVATIONS
+from .._network.heads import HEADS
+from .._network.parameters import Sizes, count_weights
+from .._training.config import FitConfig
+from .._training.solvers import SOLVERS
+
+# scipy's L-BFGS-B workspace overflows its 32-bit indices not far above this.
+MAX_WEIGHTS = 50_000_000
+
+# A test, and the words for what passes it.
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _is_int(value: Any, low: float, high: float = math.inf) -> bool:
+    is_int = isinstance(value, Integral) and not isinstance(value, bool)
+    return is_int and bool(low <= value < high)
+
+
+def _is_real(value: Any, low: float = 0, high: float = math.inf) -> bool:
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and bool(low <= value < high)
+
+
+def _is_text(value: Any, *allowed: str) -> bool:
+    return isinstance(value, str) and value in allowed
+
+
+def _is_list(value: Any) -> bool:
+    is_sequence = isinstance(value, Sequence) and not isinstance(value, str | bytes)
+    return is_sequence or getattr(value, "ndim", None) == 1
+
+
+def _is_cv(value: Any) -> bool:
+    if isinstance(value, str):
+        return False
+    splits = hasattr(value, "split") or isinstance(value, Iterable)
+    return value is None or splits or _is_int(value, 2)
+
+
+def _one_of(names: Collection[str]) -> Rule:
+    return lambda v: _is_text(v, *names), "one of " + ", ".join(map(repr, names))
+
+
+_BOOLEAN: Rule = (lambda v: isinstance(v, bool | np.bool_), "True or False")
+_COUNT: Rule = (lambda v: _is_int(v, 1), "an integer of at least 1")
+_NON_NEGATIVE: Rule = (_is_real, "a finite number of at least 0")
+_POSITIVE: Rule = (lambda v: _is_real(v) and v > 0, "a finite number above 0")
+_DECAY_RATE: Rule = (lambda v: _is_real(v, 0, 1), "a number in [0, 1)")
+
+_RULES: dict[str, Rule] = {
+    "hidden_layer_sizes": (
+        lambda v: _is_int(v, 1) or (_is_list(v) and all(_is_int(n, 1) for n in v)),
+        "an integer of at least 1 or a sequence of those, such as 25, (50, 20) or ()",
+    ),
+    "activation": _one_of(ACTIVATIONS),
+    "solver": _one_of(SOLVERS),
+    "alpha": _NON_NEGATIVE,
+    "loss": _one_of(HEADS),
+    "class_weight": (
+        lambda v: (
+            v is None
+            or _is_text(v, "balanced")
+            or (isinstance(v, Mapping) and all(map(_is_real, v.values())))
+        ),
+        "None, 'balanced' or a dict from classes to finite, non-negative weights",
+    ),
+    "max_iter": _COUNT,
+    "tol": _NON_NEGATIVE,
+    "n_init": _COUNT,
+    "random_state": (
+        lambda v: (
+            v is None or _is_int(v, 0, 2**32) or isinstance(v, bool | np.random.RandomState)
+        ),
+        "None, an integer in [0, 2**32) or a numpy.random.RandomState",
+    ),
+    "verbose": (
+        lambda v: isinstance(v, bool | np.bool_) or _is_int(v, 0),
+        "a boolean or an integer of at least 0",
+    ),
+    "warm_start": _BOOLEAN,
+    "batch_size": (
+        lambda v: _is_text(v, "auto") or _is_int(v, 1),
+        "'auto' or an integer of at least 1",
+    ),
+    "learning_rate": _one_of(["constant", "invscaling", "adaptive"]),
+    "learning_rate_init": _POSITIVE,
+    "power_t": _NON_NEGATIVE,
+    "shuffle": _BOOLEAN,
+    "momentum": (
+        lambda v: isinstance(v, Real) and 0 <= float(v) <= 1,
+        "a number in [0, 1]",
+    ),
+    "nesterovs_momentum": _BOOLEAN,
+    "early_stopping": _BOOLEAN,
+    "validation_fraction": _DECAY_RATE,
+    "beta_1": _DECAY_RATE,
+    "beta_2": _DECAY_RATE,
+    "epsilon": _POSITIVE,
+    "n_iter_no_change": (
+        lambda v: _is_int(v, 1) or (isinstance(v, Real) and float(v) == math.inf),
+        "an integer of at least 1, or numpy.inf",
+    ),
+    "max_fun": _COUNT,
+    "alphas": (
+        lambda v: _is_int(v, 1) or (_is_list(v) and len(v) > 0 and all(map(_is_real, v))),
+        "a count of at least 1, or a non-empty list of finite numbers of at least 0",
+    ),
+    "cv": (_is_cv, "an integer of at least 2, a splitter or a list of (train, test)"),
+    "scoring": (
+        lambda v: v is None or callable(v) or _is_text(v, *get_scorer_names()),
+        "None, a scorer or one of the names in sklearn.metrics.get_scorer_names()",
+    ),
+    "n_jobs": (
+        lambda v: v is None or (_is_int(v, -math.inf) and v != 0),
+        "None or an integer other than 0",
+    ),
+    "n_directions": _COUNT,
+    "step": _POSITIVE,
+}
+
+
+def check_options(**options: Any) -> None:
+    """Raise for the first invalid option. A subclass's own options pass."""
+    for name, value in options.items():
+        if name in _RULES:
+            is_valid, allowed = _RULES[name]
+            if not is_valid(value):
+                raise ValueError(
+                    f"The {name!r} parameter must be {allowed}. Got {value!r}."
+                )
+
+
+def read_config(options: Mapping[str, Any], seed: int) -> FitConfig:
+    """Collect checked options for the training floor."""
+
+    def pick(kind: type) -> dict[str, Any]:
+        named = {f.name: options[f.name] for f in fields(kind) if f.name in options}
+        # As Python's numbers, since numpy's narrow integers overflow.
+        return {k: v.item() if isinstance(v, np.generic) else v for k, v in named.items()}
+
+    solver = SOLVERS[options["solver"]]
+    return replace(FitConfig(**pick(FitConfig), seed=seed), solver=solver(**pick(solver)))
+
+
+def draw_seed(random_state: Any) -> int:
+    """Take the one number from which all of a fit's randomness follows."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def network_sizes(n_features: int, hidden_layer_sizes: Any, n_outputs: int) -> Sizes:
+    """Return the size of every layer, unless the network is too large to train."""
+    hidden = hidden_layer_sizes if _is_list(hidden_layer_sizes) else [hidden_layer_sizes]
+    sizes = (n_features, *map(int, hidden), n_outputs)
+    if count_weights(sizes) > MAX_WEIGHTS:
+        raise ValueError(
+            f"A network with layers {sizes} has {count_weights(sizes):,} weights; the "
+            f"limit is {MAX_WEIGHTS:,}. Reduce hidden_layer_sizes or the number of "
+            "features."
+        )
+    return sizes

@@ -1,0 +1,13 @@
+"""Heads: what the output layer computes, and what it pays for a mistake."""
+
+from .base import Head
+from .classes import Sigmoids, Softmax, SquaredError
+
+__all__ = ["HEADS", "Head"]
+
+# By the name of the loss.
+HEADS: dict[str, type[Head]] = {
+    "logistic": Sigmoids,
+    "softmax": Softmax,
+    "squared_error": SquaredError,
+}

@@ -1,0 +1,57 @@
+"""What the other floors may ask of a head."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from ..arrays import Allocator, Array
+
+# Given a function of the targets y, returns its weighted mean over all the rows.
+Average = Callable[[Callable[[Array], Array]], Array]
+
+
+class Head(ABC):
+    """A link and its loss. Losses work from z(L), never from a clipped h."""
+
+    out_activation: ClassVar[str]  # the link's name, for `out_activation_`
+
+    @classmethod
+    def build(cls, n_outputs: int, multilabel: bool = False) -> "Head":
+        """Return the head for such an output layer."""
+        return cls()
+
+    @abstractmethod
+    def targets(self, stored: Array, n_outputs: int) -> Array:
+        """Return y, with one column per sample, from targets as the rows store them."""
+
+    @abstractmethod
+    def output(self, z: Array, out: Array) -> Array:
+        """Write h into `out`."""
+
+    @abstractmethod
+    def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
+        """Return each sample's term of J, and δ(L)."""
+
+    @abstractmethod
+    def curvature(self, h: Array) -> Array:
+        """Return the term's second derivative in each z(L), or a positive stand-in."""
+
+    @abstractmethod
+    def best_constant(self, mean: Array, m: float) -> Array:
+        """Return the z(L) that predicts `mean`, the mean of y over m rows."""
+
+    @abstractmethod
+    def constant_cost(self, mean: Array, average: Average) -> float:
+        """Return the loss of predicting `mean` for every row."""
+
+    @abstractmethod
+    def predict(self, z: Array) -> Array:
+        """Return the predictions, in the form in which the rows store targets."""
+
+    @abstractmethod
+    def score_terms(self, z: Array, y: Array) -> Array:
+        """Return the values, one column per sample, whose means give `score`."""
+
+    def score(self, means: Array) -> float:
+        """Return what the estimator's `score` would."""
+        return float(means)

@@ -1,0 +1,37 @@
+"""What a fit is told, and what it hands back."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .._network.arrays import Array
+
+if TYPE_CHECKING:
+    from .solvers import Solver
+
+
+@dataclass(frozen=True)
+class FitConfig:
+    """All the settings of one fit, already checked, under the estimators' names."""
+
+    solver: "Solver"
+    alpha: float
+    seed: int = 0  # all of a fit's randomness follows from it
+    max_iter: int = 1000
+    tol: float = 1e-4
+    n_iter_no_change: float = 10
+    n_init: int = 1
+    rows_seen: int = 0  # by the mini-batch solvers, before this fit
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one run of a solver."""
+
+    theta: Array
+    cost: float
+    stop_reason: str
+    costs: list[float]
+    validation_losses: list[float]
+    validation_scores: list[float]
+    # What a mini-batch solver needs to carry on, in plain types.
+    state: dict[str, Any] = field(default_factory=dict)

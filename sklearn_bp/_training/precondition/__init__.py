@@ -1,0 +1,1 @@
+"""K-FAC: the change of variables under which L-BFGS runs."""

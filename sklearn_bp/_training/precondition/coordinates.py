@@ -1,0 +1,72 @@
+"""Coordinates in which J is well conditioned.
+
+Within one layer, J's curvature is roughly A ⊗ G + λ/m. In the eigenbases of A and
+G that is diagonal, so one scale per entry makes it 1. The change of variables is
+linear: J and its minima stay the same.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._network.arrays import Array
+from ..._network.parameters import roll, unroll
+from ..objective import Objective
+from .bases import Basis
+from .kfac import estimate_factors
+from .tuning import tuning_for
+
+# Bounds the step along directions in which the estimate finds no curvature.
+_DAMPING = 1e-5
+
+
+class _Layer(NamedTuple):
+    inputs: Basis
+    rotation: Array | None  # G's eigenvectors; None where G is diagonal
+    scale: Array
+
+
+class Preconditioner:
+    """The change of variables that suits J near `theta`, where it has `gradient`."""
+
+    def __init__(
+        self, objective: Objective, basis: Basis, theta: Array, gradient: Array
+    ) -> None:
+        tuning, dtype = tuning_for(objective.rows.architecture), objective.dtype
+        factors = estimate_factors(objective, basis, theta, tuning.curvature_weighted)
+        self._sizes = objective.rows.architecture.sizes
+        self._layers: list[_Layer] = []
+        gradients = roll(gradient, self._sizes)
+        for (inputs, G), layer_gradient in zip(factors, gradients, strict=True):
+            curvatures, rotation = G, None
+            if G.ndim == 2:
+                curvatures, vectors = np.linalg.eigh(G)
+                rotation = vectors.astype(dtype)
+            needed = np.sqrt(np.mean(layer_gradient[:, 0] ** 2)) / tuning.reach
+            curvatures = curvatures.clip(min=0) + max(needed - curvatures.max(), 0)
+            curvature = np.outer(curvatures, inputs.variances)
+            penalty = objective.penalty.curvature * (inputs.lengths + tuning.decay_damping)
+            curvature += penalty + _DAMPING
+            scale = (1 / np.sqrt(curvature)).astype(dtype)
+            self._layers.append(_Layer(inputs, rotation, scale))
+
+    def expand(self, coordinates: Array) -> Array:
+        """Return the change of weights that `coordinates` stand for."""
+        changes, start = [], 0
+        for inputs, rotation, scale in self._layers:
+            part = coordinates[start : start + scale.size].reshape(scale.shape)
+            part = np.multiply(part, scale, dtype=scale.dtype)
+            changes.append(inputs.expand(part if rotation is None else rotation @ part))
+            start += scale.size
+        return unroll(changes)
+
+    def contract(self, gradient: Array) -> Array:
+        """Return the gradient with respect to the coordinates."""
+        parts = []
+        for layer, matrix in zip(self._layers, roll(gradient, self._sizes), strict=True):
+            part = layer.inputs.contract(matrix)
+            if layer.rotation is not None:
+                part = layer.rotation.T @ part
+            part *= layer.scale
+            parts.append(part)
+        return unroll(parts).astype(np.float64, copy=False)

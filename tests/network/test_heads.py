@@ -1,0 +1,23 @@
+"""Properties that every head must have."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from sklearn_bp._network.heads import HEADS
+
+
+@pytest.mark.parametrize("loss", HEADS)
+@given(seed=st.integers(0, 2**32), n_outputs=st.integers(1, 4))
+def test_the_best_constant_is_a_minimum_and_has_the_stated_cost(loss, seed, n_outputs):
+    rng, head = np.random.default_rng(seed), HEADS[loss].build(n_outputs)
+    n_classes = max(n_outputs, 2)
+    y = head.targets(np.r_[:n_classes, rng.integers(n_classes, size=20)], n_outputs)
+    mean = y.mean(axis=1)
+    z = np.tile(head.best_constant(mean, 1e12)[:, np.newaxis], y.shape[1])
+    losses, delta = head.loss_and_delta(z, y, np.empty)
+    assert_allclose(delta.mean(axis=1), 0, atol=1e-9)
+    cost = head.constant_cost(mean, lambda function: function(y).mean(axis=-1))
+    assert cost == pytest.approx(losses.mean())

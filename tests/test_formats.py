@@ -1,0 +1,102 @@
+"""Models that earlier releases stored, and those that later ones will."""
+
+import inspect
+import json
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import small
+from IPython.core import oinspect
+from numpy.testing import assert_allclose, assert_equal
+from scipy import sparse
+
+import sklearn_bp
+from sklearn_bp import BPClassifier, load_model
+from sklearn_bp._formats import FORMATS, STAMP, VERSION
+from sklearn_bp._persistence.codec import ESTIMATORS
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def load(path):
+    return load_model(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.[np][pk][zl]")), ids=str)
+def test_models_from_every_release_open_whole(path):
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    model = load(path)
+    rows = np.array(expected["rows"], expected.get("dtype"))
+    tolerance = 1e-5 if rows.dtype == np.float32 else 1e-10
+    if "feature_names_in_" in expected["attributes"]:
+        rows = pd.DataFrame(rows, columns=model.feature_names_in_)
+    labels, probabilities = model.predict(rows), model.predict_proba(rows)
+    assert sparse.issparse(labels) == expected.get("sparse", False)
+    labels = labels.toarray() if sparse.issparse(labels) else labels
+    assert labels.tolist() == expected["labels"]
+    assert probabilities.dtype == expected.get("dtype", "float64")
+    assert_allclose(probabilities, expected["probabilities"], rtol=tolerance)
+    for name, value in expected["attributes"].items():
+        assert_equal(getattr(model, name), value)
+    assert model.get_params().keys() == type(model)().get_params().keys()
+    stored = FORMATS[VERSION][type(model).__name__]
+    names = {*stored.parameters, *stored.attributes}
+    assert names - {"feature_names_in_"} <= set(vars(model)) <= names
+    if "after_partial_fit" in expected:
+        model.partial_fit(rows, expected["labels"])
+        assert_allclose(model.predict_proba(rows), expected["after_partial_fit"], rtol=1e-9)
+
+
+def test_the_fixtures_are_there():
+    assert len(list(FIXTURES.glob("1.0/*.[np][pk][zl]"))) == 18
+
+
+@pytest.mark.parametrize("name", ["strings.npz", "strings.pkl"])
+def test_a_new_parameter_locks_no_model_out(name):
+    @dataclass(eq=False, repr=False, kw_only=True)
+    class Later(BPClassifier):
+        dropout: float = 0.0
+
+    Later.__name__ = "BPClassifier"
+    expected = load(FIXTURES / "1.0" / name)
+    with (
+        patch.object(sklearn_bp, "BPClassifier", Later),
+        patch.dict(ESTIMATORS, BPClassifier=Later),
+    ):
+        model = load(FIXTURES / "1.0" / name)
+    assert type(model) is Later
+    assert_equal(vars(model), vars(expected) | {"dropout": 0.0})
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_newest_format_describes_the_live_parameters(name):
+    assert sorted(FORMATS[VERSION][name].parameters) == sorted(
+        ESTIMATORS[name]().get_params()
+    )
+
+
+def test_a_pickle_from_a_newer_release_is_refused(iris):
+    model = small().fit(*iris)
+    assert model.__getstate__()[STAMP] == VERSION
+    assert STAMP not in vars(pickle.loads(pickle.dumps(model))) | vars(model)
+    with patch("sklearn_bp._estimators.base.VERSION", VERSION + 1):
+        newer = pickle.dumps(model)
+    with pytest.raises(ValueError, match=f"version {VERSION + 1}.*Upgrade sklearn_bp"):
+        pickle.loads(newer)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("getsource", [inspect.getsource, oinspect.getsource])
+def test_the_source_of_a_class_is_found_though_its_name_is_public(name, getsource):
+    kind = getattr(sklearn_bp, name)
+    assert f"class {name}(" in getsource(kind)
+    assert "def fit(" in getsource(kind)
+    assert repr(kind) == f"<class 'sklearn_bp.{name}'>"
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        assert b"_estimators" not in pickle.dumps(kind, protocol)
+        assert pickle.loads(pickle.dumps(kind, protocol)) is kind
