@@ -66,6 +66,28 @@ _SEARCH_1 = Description(
     },
 )
 
+_ENSEMBLE_2 = Description(
+    [
+        "cv",
+        "n_repeats",
+        "max_time",
+        "categorical_features",
+        "n_jobs",
+        "random_state",
+        "verbose",
+    ],
+    {
+        "n_features_in_": int,
+        "feature_names_in_": np.ndarray,
+        "is_categorical_": np.ndarray,
+        "feature_importances_": np.ndarray,
+        "cv_loss_": float,
+        "baseline_loss_": float,
+        "cv_results_": dict,
+        "_kinds": list,
+        "_ensemble": dict,
+    },
+)
 _RENAMED_IN_2 = {"_indicator": "_multilabel", "_weight_seen": "_m_seen"}
 
 
@@ -78,6 +100,10 @@ FORMATS = {
     2: {
         "BPClassifier": _NETWORK_1._replace(attributes=_renamed(_NETWORK_1.attributes)),
         "BPClassifierCV": _SEARCH_1,
+        "BPEnsembleClassifier": Description(
+            [*_ENSEMBLE_2.parameters, "class_weight"],
+            _ENSEMBLE_2.attributes | {"classes_": np.ndarray},
+        ),
     },
 }
 

@@ -22,7 +22,8 @@ PUBLIC = {
 }
 METHODS = {
     method.__qualname__: method
-    for owner in (sklearn_bp.BPClassifier, sklearn_bp.BPClassifierCV)
+    for owner in PUBLIC.values()
+    if hasattr(owner, "fit")
     for name, method in inspect.getmembers(owner, inspect.isroutine)
     if not name.startswith("_") and method.__module__.startswith("sklearn_bp")
 }

@@ -7,9 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from tables import customers, ensemble
 
 from sklearn_bp import BPClassifier, BPClassifierCV
-from sklearn_bp.plot import AlphaPathDisplay, LossCurveDisplay, WeightsDisplay
+from sklearn_bp.plot import (
+    AlphaPathDisplay,
+    ImportanceDisplay,
+    LossCurveDisplay,
+    WeightsDisplay,
+)
 
 
 def test_loss_curves_line_up_after_a_warm_start(iris):
@@ -76,3 +82,18 @@ def test_refusals():
         with pytest.raises(NotFittedError):
             display.from_estimator(BPClassifierCV())
     assert not pyplot.get_fignums()
+
+
+def test_importances_speak_in_the_users_columns():
+    X, score = customers()
+    X = X.rename(columns={"age": "$ from_ $ \\to"})
+    model = ensemble().fit(X, score > 0)
+    display = ImportanceDisplay.from_estimator(make_pipeline(model))
+    display.figure_.canvas.draw()
+    labels = [label.get_text() for label in display.ax_.get_yticklabels()]
+    assert labels == list(X.columns[np.argsort(-model.feature_importances_, kind="stable")])
+    widths = [bar.get_width() for bar in display.bars_]
+    assert widths == sorted(model.feature_importances_, reverse=True)
+    assert "40 of 99" in ImportanceDisplay(np.ones(99)).plot().ax_.get_ylabel()
+    with pytest.raises(TypeError, match="Expected a BPEnsembleClassifier"):
+        ImportanceDisplay.from_estimator(small())

@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._inputs.data import LocalData
 from .._inputs.features import listing, refuse_dask
 from .._inputs.options import draw_seed
+from .._inputs.splits import read_splits
 from .._network.arrays import Array
 from .._network.network import FittedNetwork
 from .diagnosis import UNFINISHED
@@ -70,7 +71,7 @@ class AlphaSearch(NetworkPredictor):
             scorer, y = make_scorer(self.scoring), np.asarray(data.y)
             split_params, score_params = route(self, scorer, data.sample_weight, params)
             splitter = check_cv(self.cv, y, classifier=True)
-            splits = _read_splits(splitter.split(data.X, y, **split_params), len(y))
+            splits = read_splits(splitter.split(data.X, y, **split_params), len(y))
             self.alphas_ = make_grid(self.alphas, data.task.m)
             config = model._config(draw_seed(self.random_state))
             path = FoldScorer(model, data, config, self.alphas_, scorer, score_params)
@@ -150,18 +151,3 @@ class AlphaSearch(NetworkPredictor):
 
 def _from_fit(callee: str) -> MethodMapping:
     return MethodMapping().add(caller="fit", callee=callee)
-
-
-def _read_splits(splits: Any, n_rows: int) -> list[tuple[Array, Array]]:
-    rows = np.arange(n_rows)
-    try:
-        read = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
-    except IndexError as error:
-        raise ValueError(
-            f"cv must give indices into the {n_rows} rows ({error})."
-        ) from error
-    if not read or not all(len(train) and len(test) for train, test in read):
-        raise ValueError(
-            "cv must give at least one split, each with training and test rows."
-        )
-    return read

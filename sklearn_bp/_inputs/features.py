@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -165,3 +166,12 @@ def _columns(X: Any, mask: Any) -> str:
     )
     chosen = [names[index] for index in np.flatnonzero(mask)]
     return f"column{'s' * (len(chosen) > 1)} {listing(chosen)}"
+
+
+def check_is_collected(X: Any) -> None:
+    """Refuse a frame whose rows are not computed yet."""
+    if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+        raise TypeError(
+            f"X is a lazy {type(X).__name__}. Turn it into a frame in memory first, with "
+            ".collect() or its like."
+        )

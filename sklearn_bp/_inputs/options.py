@@ -126,6 +126,15 @@ _RULES: dict[str, Rule] = {
         lambda v: v is None or (_is_int(v, -math.inf) and v != 0),
         "None or an integer other than 0",
     ),
+    "n_repeats": _COUNT,
+    "max_time": (
+        lambda v: v is None or _POSITIVE[0](v),
+        "None or a number of seconds above 0",
+    ),
+    "categorical_features": (
+        lambda v: v is None or _is_text(v, "from_dtype") or _is_list(v),
+        "'from_dtype', None, or a list of names, of positions or of booleans",
+    ),
     "n_directions": _COUNT,
     "step": _POSITIVE,
 }

@@ -17,8 +17,8 @@ Layer = tuple[Array, Array]
 def weighted_input(layer: Layer, a: Matrix, empty: Allocator = np.empty) -> Array:
     """z(l+1) = Θ(l)·[1; a(l)]."""
     b, W = layer
-    z = product(W, a, out=empty((len(W), a.shape[1]), W.dtype))
-    z += b[:, np.newaxis]
+    z = product(W, a, out=empty((*b.shape, a.shape[-1]), W.dtype))
+    z += b[..., np.newaxis]
     return z
 
 

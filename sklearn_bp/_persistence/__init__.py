@@ -21,8 +21,8 @@ def save_model(model: Estimator, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : BPClassifier or BPClassifierCV
-        The fitted model.
+    model : estimator
+        Any fitted estimator of this package.
     path : str or path-like
         The file to write. No suffix is added.
 
@@ -44,8 +44,8 @@ def save_model(model: Estimator, path: str | os.PathLike[str]) -> None:
     """
     if type(model) not in ESTIMATORS.values():
         raise TypeError(
-            "save_model takes a BPClassifier or a BPClassifierCV, not "
-            f"{type(model).__name__}. For a Pipeline or a subclass, use skops or joblib."
+            f"save_model takes an estimator of sklearn_bp, not {type(model).__name__}. For "
+            "a Pipeline or a subclass, use skops or joblib."
         )
     check_is_fitted(model)
     encoder = Encoder()
@@ -73,7 +73,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    BPClassifier or BPClassifierCV
+    estimator
         The fitted model.
 
     Raises

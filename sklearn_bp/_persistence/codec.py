@@ -8,13 +8,13 @@ import numpy as np
 from .._estimators.base import Estimator
 from .._estimators.classifier import BPClassifier
 from .._estimators.classifier_cv import BPClassifierCV
+from .._estimators.ensemble_classifier import BPEnsembleClassifier
 from .._formats import FORMATS, STAMP, VERSION
 from .._network.arrays import Array
 from .schema import check_names
 
 ESTIMATORS: dict[str, Any] = {
-    "BPClassifier": BPClassifier,
-    "BPClassifierCV": BPClassifierCV,
+    kind.__name__: kind for kind in (BPClassifier, BPClassifierCV, BPEnsembleClassifier)
 }
 
 

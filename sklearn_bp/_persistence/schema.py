@@ -4,10 +4,15 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
+from .._ensemble.model import Ensemble
 from .._estimators.base import Estimator
+from .._estimators.ensemble import TableEnsemble
+from .._estimators.single import SingleNetwork
 from .._formats import FORMATS, VERSION, Description
 from .._inputs.options import check_options
+from .._inputs.schema import ASPECTS
 from .._inputs.thetas import read_thetas
 from .._network.parameters import count_weights, layer_sizes
 from .._training.solvers.stochastic import new_state
@@ -31,8 +36,10 @@ def check_model(model: Estimator) -> None:
     if hasattr(model, "feature_names_in_"):
         fits = model.feature_names_in_.shape == (model.n_features_in_,)
         _require(fits, "feature_names_in_ does not match n_features_in_")
-    if kind == "BPClassifier":
+    if isinstance(model, SingleNetwork):
         _check_network(model)
+    elif isinstance(model, TableEnsemble):
+        _check_ensemble(model)
     else:
         _check_search(model)
 
@@ -77,6 +84,30 @@ def _check_search(model: Estimator) -> None:
     _require(model.alpha_ in model.alphas_, "alpha_ is not among alphas_")
     lengths = set(map(len, model.cv_results_.values()))
     _require(lengths == {len(model.alphas_)}, "cv_results_ does not match alphas_")
+
+
+def _check_ensemble(model: TableEnsemble) -> None:
+    ensemble, n_columns = Ensemble.from_plain(model._ensemble), model.n_features_in_
+    per_column: Any = model._kinds, model.is_categorical_, model.feature_importances_
+    _require(
+        {*map(len, per_column)} == {n_columns}, "an attribute does not match the columns"
+    )
+    for variable in ensemble.variables:
+        ascending = (
+            np.isfinite(variable.knots).all() and (np.diff(variable.knots / 2) >= 0).all()
+        )
+        known = variable.column in range(n_columns) and variable.aspect in ASPECTS
+        _require(ascending and known, "a variable of the encoder is invalid")
+    for weights, first, biases, deeper in ensemble.stacks:
+        finite = all(
+            np.isfinite(array).all() for array in (weights, first, *biases, *deeper)
+        )
+        _require(finite, "the weights hold NaN or infinity")
+    # Shapes that disagree cannot predict a row of gaps and new levels.
+    gaps = [[len(v.knots) + len(v.levels) for v in ensemble.variables]]
+    (prediction,) = ensemble.predict(np.array(gaps, np.float32), model._metric)
+    n_outputs = len(model.classes_ if is_classifier(model) else model._target_scale.T)
+    _require(len(prediction) == n_outputs, "the networks do not match the outputs")
 
 
 def _require(condition: Any, otherwise: str) -> None:

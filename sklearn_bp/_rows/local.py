@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,26 +86,8 @@ class LocalRows:
         return replace(self, index=which if self.index is None else self.index[which])
 
     def sum(self, kernel: Kernel) -> Sums:
-        """Add the blocks' results in their order, whichever thread ends first."""
-        total: Sums | None = None
-        finished: dict[int, Sums] = {}
-        turn = 0
-        lock = threading.Lock()
-
-        def job(index: int, empty: Allocator) -> None:
-            nonlocal total, turn
-            part = kernel(self._block(borders[index], empty))
-            with lock:
-                finished[index] = part
-                while turn in finished:
-                    total = add(total, finished.pop(turn))
-                    turn += 1
-
         borders = block_borders(self.X, self.shape[0], self.architecture.sizes)
-        with borrow_threads() as team:
-            team.run(job, len(borders), self.single_thread)
-        assert total is not None
-        return total
+        return _sum_blocks(kernel, self._block, borders, self.single_thread)
 
     def gram(self) -> Array:
         X = read_rows(self.X, slice(None) if self.index is None else self.index)
@@ -117,3 +100,54 @@ class LocalRows:
         sample_weight = None if self.sample_weight is None else self.sample_weight[which]
         position = slice(self.offset + border.start, self.offset + border.stop)
         return Block(read_rows(self.X, which), y, sample_weight, position, empty)
+
+
+@dataclass
+class BlockRows:
+    """Rows that were cut into blocks once, for the many passes of a fit."""
+
+    blocks: list[Block]
+    architecture: Architecture
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks[-1].position.stop, self.architecture.sizes[0]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.result_type(self.blocks[0].X.dtype)
+
+    def sum(self, kernel: Kernel) -> Sums:
+        return _sum_blocks(kernel, lambda b, empty: b._replace(empty=empty), self.blocks)
+
+    def gram(self) -> Array:
+        return np.block(
+            [[inner_products(a.X, b.X) for b in self.blocks] for a in self.blocks]
+        )
+
+
+def _sum_blocks(
+    kernel: Kernel,
+    read: Callable[[Any, Allocator], Block],
+    keys: Sequence[Any],
+    single_thread: bool = False,
+) -> Sums:
+    """Add the blocks' results in their order, whichever thread ends first."""
+    total: Sums | None = None
+    finished: dict[int, Sums] = {}
+    turn = 0
+    lock = threading.Lock()
+
+    def job(index: int, empty: Allocator) -> None:
+        nonlocal total, turn
+        part = kernel(read(keys[index], empty))
+        with lock:
+            finished[index] = part
+            while turn in finished:
+                total = add(total, finished.pop(turn))
+                turn += 1
+
+    with borrow_threads() as team:
+        team.run(job, len(keys), single_thread)
+    assert total is not None
+    return total

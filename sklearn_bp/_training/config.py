@@ -1,5 +1,6 @@
 """What a fit is told, and what it hands back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ class FitConfig:
     tol: float = 1e-4
     n_iter_no_change: float = 10
     n_init: int = 1
+    deadline: float = math.inf  # on `time.monotonic`, for L-BFGS
     rows_seen: int = 0  # by the mini-batch solvers, before this fit
 
 

@@ -25,9 +25,11 @@ _SWAMPED = 1e3
 class TrainingSet:
     """Rows, and the validation rows for early stopping if there are any."""
 
-    def __init__(self, rows: Rows, validation: Rows | None = None) -> None:
+    def __init__(
+        self, rows: Rows, validation: Rows | None = None, summary: Summary | None = None
+    ) -> None:
         self.rows, self.validation = rows, validation
-        self.architecture, self.summary = rows.architecture, summarize(rows)
+        self.architecture, self.summary = rows.architecture, summary or summarize(rows)
 
     def precision(self, line_search: bool = False) -> np.dtype[Any]:
         """Return X's precision, or float64 where w·x and the bias nearly cancel."""

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import (
     estimator_checks_generator,
 )
 
-from sklearn_bp import BPClassifier, BPClassifierCV
+from sklearn_bp import BPClassifier, BPClassifierCV, BPEnsembleClassifier
 
 # Small and brisk, so that the checks of mini-batch solvers take seconds.
 BRISK = {
@@ -36,14 +36,25 @@ ESTIMATORS = [
         for loss in LOSSES
     ),
     BPClassifierCV(),
-]
-CHECKS = [
-    pair for estimator in ESTIMATORS for pair in estimator_checks_generator(estimator)
+    BPEnsembleClassifier(cv=2),
 ]
 
 
 def check_name(check):
     return check_name(check.func) if hasattr(check, "func") else check.__name__
+
+
+def is_excused(estimator, check):
+    # Random folds part the copies of a repeated row, and keep a weighted row whole.
+    return "Ensemble" in repr(estimator) and "weight_equivalence" in check_name(check)
+
+
+CHECKS = [
+    pair
+    for estimator in ESTIMATORS
+    for pair in estimator_checks_generator(estimator)
+    if not is_excused(*pair)
+]
 
 
 def name_of(value):
@@ -61,7 +72,7 @@ def test_estimator_checks(estimator, check):
 
 @cut_short
 @any_alpha
-@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-2:]])
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-3:]])
 def test_column_names(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

@@ -22,7 +22,9 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
+from tables import customers, ensemble
 
+import sklearn_bp
 from sklearn_bp import BPClassifier, BPClassifierCV, load_model, save_model
 
 pytestmark = cut_short
@@ -42,6 +44,7 @@ MODELS = {
     "multilabel": lambda: small(np.array([3])).fit(X, sparse.csr_matrix(X > 3)),
     "adam": lambda: small(solver="adam", early_stopping=True, max_iter=3).fit(X, WORDS),
     "from_thetas": lambda: BPClassifier.from_thetas([np.eye(3, 5)], [2.0, 1.0, 5.0]),
+    "ensemble": lambda: ensemble(categorical_features=["b"]).fit(FRAME, WORDS),
     "cv": lambda: BPClassifierCV(3, alphas=(0.1,), cv=SPLITS, random_state=0).fit(
         FRAME, WORDS
     ),
@@ -60,7 +63,7 @@ def through_joblib(model, path):
 
 def through_skops(model, path):
     skops.io.dump(model, path)
-    trusted = ["sklearn_bp.BPClassifier", "sklearn_bp.BPClassifierCV", "builtins.range"]
+    trusted = [f"sklearn_bp.{name}" for name in sklearn_bp.__all__] + ["builtins.range"]
     return skops.io.load(path, trusted=trusted)
 
 
@@ -78,6 +81,26 @@ def test_round_trip(tmp_path, name, trip):
     assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows), strict=True)
     assert loaded.classes_.dtype == model.classes_.dtype
     assert type(loaded.predict(rows)) is type(model.predict(rows))
+
+
+def test_an_ensemble_keeps_its_encoder(tmp_path):
+    rows, score = customers()
+    rows["town"] = [f"t{i % 90}" for i in range(400)]
+    rows["when"] = pd.date_range("2020", periods=400, freq="31h")
+    model = ensemble().fit(rows, score > 0)
+    loaded = through_npz(model, path := tmp_path / "model.npz")
+    assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
+    assert b"sklearn_bp." not in pickle.dumps(model)
+    for name, spoilt in [
+        ("stacks.0.first", np.ones((3, 3))),
+        ("stacks.0.weights", np.array([np.nan])),
+        ("variables.0.knots", np.array([2.0, 1.0])),
+        ("target_means.0", np.ones((2, 1))),
+    ]:
+        change = {f"model._ensemble.{name}": spoilt}
+        assert_refused(
+            rewrite(path, tmp_path / "bad.npz", lambda h, a, c=change: a.update(c)), ""
+        )
 
 
 def test_training_goes_on_exactly_after_loading(tmp_path):

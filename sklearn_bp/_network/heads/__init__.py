@@ -3,7 +3,7 @@
 from .base import Head
 from .classes import Sigmoids, Softmax, SquaredError
 
-__all__ = ["HEADS", "Head"]
+__all__ = ["HEADS", "Head", "Sigmoids", "Softmax"]
 
 # By the name of the loss.
 HEADS: dict[str, type[Head]] = {

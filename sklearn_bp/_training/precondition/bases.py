@@ -117,6 +117,34 @@ class DiagonalBasis:
         return np.asarray(W * self._varies)
 
 
+class LeadingBasis:
+    """Centred inputs, of which only the `leading` ones are turned to their principal axes.
+
+    Along the others, of little variance, the penalty rules J's curvature.
+    """
+
+    def __init__(self, variances: Array, leading: Array, covariance: Array) -> None:
+        values, self._turn = np.linalg.eigh(covariance)
+        self._leading = leading + 1
+        self.variances = np.r_[1, variances]
+        self.variances[self._leading] = values.clip(min=0)
+        self.lengths = np.r_[0, np.ones(len(variances))]
+
+    def expand(self, coordinates: Array) -> Array:
+        return self._turned(coordinates, self._turn.T)
+
+    def contract(self, gradient: Array) -> Array:
+        return self._turned(gradient, self._turn)
+
+    def visible(self, W: Array) -> Array:
+        return W
+
+    def _turned(self, values: Array, turn: Array) -> Array:
+        values = values.astype(turn.dtype)
+        values[:, self._leading] = values[:, self._leading] @ turn
+        return values
+
+
 class SpanBasis:
     """The principal axes of few, long rows, held as combinations of those rows.
 

@@ -1,6 +1,7 @@
 """scipy's L-BFGS-B, restarted now and then in freshly preconditioned coordinates."""
 
 import math
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
@@ -17,7 +18,7 @@ from ..stopping import History, Patience, Report, has_levelled_off
 from ..training_set import TrainingSet
 
 # scipy's own work grows with its memory, and more than this saves no iterations.
-_CORRECTIONS = 7
+_CORRECTIONS = 5
 # The first step's share of the Newton step. Each layer's estimate ignores that
 # the others move too, so the whole step overshoots.
 _FIRST_STEP = 0.15
@@ -173,5 +174,7 @@ class _Run:
             self.stop_reason = "converged"
         elif len(costs) >= config.max_iter:
             self.stop_reason = "max_iter"
+        elif time.monotonic() > config.deadline:
+            self.stop_reason = "max_time"
         if self.stop_reason is not None:
             raise _LeaveScipy

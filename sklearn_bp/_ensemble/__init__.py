@@ -1,0 +1,1 @@
+"""Many networks on one encoded table. docs/ensemble.md tells the story."""

@@ -1,0 +1,107 @@
+"""From an encoded table and its folds to the fitted ensemble."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._network.arrays import Array
+from .._rows.threads import borrow_threads
+from .features import block_diagonal
+from .importance import loss_increases
+from .members import Member, map_inputs
+from .metrics import Metric
+from .model import Ensemble, Stack
+from .search import Candidate
+from .selection import greedy_weights, nested_losses
+from .table import Fold, Table
+
+# The search sees at most this many rows of a fold, to train on and to judge by.
+_MAX_SEARCHED, _MAX_HELD_OUT = 16_000, 20_000
+_MAX_PERMUTED = 3_000  # rows in all
+
+
+class Outcome(NamedTuple):
+    """An ensemble, and what its held-out rows say of it."""
+
+    ensemble: Ensemble
+    weights: Array  # of the candidates
+    loss: float
+    baseline: float
+    standard_error: float  # of their difference
+    importances: Array
+
+
+def make_folds(
+    splits: Iterable[tuple[Array, Array]], counted: Array, rng: np.random.Generator
+) -> list[Fold]:
+    """Shuffle each split's `counted` rows, and sample them if they are many."""
+    folds = []
+    for split in splits:
+        train, test = (rng.permutation(rows[counted[rows]]) for rows in split)
+        if len(train) and len(test):
+            seed = int(rng.integers(2**31))
+            folds.append(Fold(train, train[:_MAX_SEARCHED], test[:_MAX_HELD_OUT], seed))
+    return folds
+
+
+def combine(
+    table: Table,
+    folds: list[Fold],
+    candidates: list[Candidate],
+    metric: Metric,
+    n_columns: int,
+) -> Outcome:
+    """Pick the average of the `candidates`, and judge it."""
+    held_out = np.concatenate([fold.test for fold in folds])
+    s = table.sample_weight[held_out]
+    outcomes = np.array([candidate.outcomes for candidate in candidates])
+    with borrow_threads():
+        weights = greedy_weights(outcomes, s, metric)
+        losses = nested_losses(outcomes, s, table.parts[held_out], metric)
+        constant = np.concatenate([_constant_losses(table, fold, metric) for fold in folds])
+        picked = [(w, c) for w, c in zip(weights, candidates, strict=True) if w]
+
+        increases = np.zeros(n_columns)
+        for index, fold in enumerate(folds):
+            rows = fold.test[: max(_MAX_PERMUTED // len(folds), 2)]
+            data = table.positions[rows], table.targets[rows], table.sample_weight[rows]
+            own = _assemble(table, fold.train, picked, [index])
+            increases += loss_increases(own, *data, metric, n_columns)
+        everything = np.flatnonzero(table.sample_weight)
+        ensemble = _assemble(table, everything, picked, list(range(len(folds))))
+
+    loss, baseline = (float(np.average(v, weights=s)) for v in (losses, constant))
+    error = np.linalg.norm(s * (losses - constant - (loss - baseline))) / s.sum()
+    importances = increases.clip(min=0) if increases.max() > 0 else np.ones(n_columns)
+    return Outcome(
+        ensemble, weights, loss, baseline, float(error), importances / importances.sum()
+    )
+
+
+def _constant_losses(table: Table, fold: Fold, metric: Metric) -> Array:
+    y = table.head.targets(table.targets[fold.train], table.n_outputs)
+    s = table.sample_weight[fold.train]
+    z = table.head.best_constant(np.array([row @ s for row in y]) / s.sum(), s.sum())
+    prediction = metric.prediction(np.repeat(z[:, np.newaxis], len(fold.test), axis=1))
+    return metric.loss(metric.outcome(prediction, table.targets[fold.test]))
+
+
+def _assemble(
+    table: Table, rows: Array, picked: list[tuple[float, Candidate]], folds: list[int]
+) -> Ensemble:
+    """Average the members of `folds`, with the target means of `rows`."""
+    tables = [means.table for means in table.target_means(rows)]
+    families: dict[Any, list[tuple[float, Member]]] = defaultdict(list)
+    for weight, (recipe, members, _, _) in picked:
+        families[recipe.ramps, recipe.layers] += [(weight, members[fold]) for fold in folds]
+    stacks = []
+    for (ramps, _), family in families.items():
+        maps = [f.of_slots for f in table.features[ramps]] + [
+            np.eye(t.shape[1]) for t in tables
+        ]
+        of_slots = block_diagonal(maps).T
+        networks = [map_inputs(member.thetas, of_slots) for _, member in family]
+        stacks.append(Stack.of([weight / len(folds) for weight, _ in family], networks))
+    return Ensemble(table.variables, tables, stacks)

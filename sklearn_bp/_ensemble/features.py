@@ -1,0 +1,130 @@
+"""The features that a network is trained on: linear maps of each variable's slots.
+
+They are never written out for all the rows. Only the maps meet the weights.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._network.arrays import Array, Matrix
+from .encoder import Variable, soften
+
+# The softened value's size beside the ramps, which have a variance of 1 together.
+_SOFT_BESIDE_RAMPS = 0.7
+
+
+class Features(NamedTuple):
+    """The centred features of one variable."""
+
+    of_slots: Array  # a row per slot, a column per feature
+    covariance: Array
+
+
+def make_features(variable: Variable, square: Array, ramps: bool) -> Features:
+    """Map the variable's slots s, for which the mean of s·sᵀ is `square`."""
+    share = square.sum(axis=0)
+    covariance = square - np.outer(share, share)
+    n_knots = len(variable.knots)
+    if not n_knots:
+        values = np.eye(len(share))[:, share > 0]
+    else:
+        known = share[:-1] / (share[:-1].sum() or 1)
+
+        def with_gaps(values: Array) -> Array:
+            return np.vstack([values, known @ values])
+
+        if n_knots == 2:
+            values = with_gaps(np.array([[0], [np.sqrt(2)]]))
+        else:
+            values = with_gaps(soften(variable.knots, known + 1e-9)[:, np.newaxis])
+        if ramps and n_knots > 2:
+            steps = with_gaps(np.tri(n_knots, n_knots - 1, -1))
+            steps /= np.sqrt(max(np.sum(steps * (covariance @ steps)), 1e-9))
+            values = np.hstack([_SOFT_BESIDE_RAMPS * values, steps])
+        if share[-1]:
+            values = np.column_stack([values, np.eye(n_knots + 1)[-1]])
+    values = values - share @ values
+    if not share[-1]:
+        values[-1] = 0  # what training never saw counts as the average
+    # Rounded, so that a change of units, which moves the last bits, changes nothing.
+    values = values.astype(np.float32).astype(float)
+    return Features(values, values.T @ covariance @ values)
+
+
+class Components(NamedTuple):
+    """Each variable's scaled features along their principal axes.
+
+    The turn is orthogonal, so the penalty is the same. It lets those directions be left
+    out whose variance is too small for the penalty to give them any weight.
+    """
+
+    of_slots: Matrix
+    of_features: Matrix  # of the scaled features
+    variances: Array
+
+
+def principal_components(
+    features: Sequence[Features], scales: Sequence[Array], least_variance: float
+) -> Components:
+    """Multiply the features by `scales`, and turn them."""
+    of_slots, turns, variances = [], [], []
+    for (values, covariance), scale in zip(features, scales, strict=True):
+        variance, turn = np.linalg.eigh(covariance * np.outer(scale, scale))
+        kept = variance > least_variance
+        of_slots.append(values * scale @ turn[:, kept])
+        turns.append(turn[:, kept])
+        variances.append(variance[kept])
+    return Components(
+        block_diagonal(of_slots).astype(np.float32),
+        block_diagonal(turns),
+        np.concatenate(variances),
+    )
+
+
+def block_diagonal(blocks: Sequence[Array]) -> Matrix:
+    """Do what `scipy.sparse.block_diag` does, without a sparse matrix for each block."""
+    heights, widths = np.transpose([block.shape for block in blocks])
+    lengths = widths.repeat(heights)
+    starts = np.r_[0, np.cumsum(lengths)]
+    shift = (np.cumsum(widths) - widths).repeat(heights) - starts[:-1]
+    indices = np.arange(starts[-1]) + shift.repeat(lengths)
+    data = np.concatenate([block.ravel() for block in blocks])
+    shape = heights.sum(), widths.sum()
+    return sparse.csr_array(
+        (data, indices.astype(np.int32), starts.astype(np.int32)), shape
+    )
+
+
+class Product:
+    """A product of sparse matrices, which is never multiplied out.
+
+    It has as much of a matrix as the forward and backward passes use.
+    """
+
+    __array_ufunc__ = None  # so that numpy leaves `W @ self` to us
+
+    def __init__(self, factors: Sequence[Matrix], transposes: Sequence[Matrix]) -> None:
+        # Both are kept, since scipy takes longer to transpose than a small pass does.
+        self._factors, self._transposes = factors, transposes
+        self.shape, self.dtype = (
+            (factors[0].shape[0], factors[-1].shape[1]),
+            factors[0].dtype,
+        )
+
+    @property
+    def T(self) -> "Product":
+        """The transpose."""
+        return Product(self._transposes[::-1], self._factors[::-1])
+
+    def astype(self, dtype: Any, copy: bool) -> "Product":
+        """Return the matrix, which is always trained on in its own precision."""
+        return self
+
+    def __rmatmul__(self, other: Array) -> Array:
+        result = other.T
+        for transpose in self._transposes:
+            result = transpose @ result
+        return result.T

@@ -1,0 +1,156 @@
+"""Training one member of the ensemble: one network, in one fold."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._network.activations import ACTIVATIONS
+from .._network.arrays import Array, Matrix
+from .._network.network import Architecture, FittedNetwork
+from .._network.parameters import unroll
+from .._rows.base import Block
+from .._rows.local import BlockRows
+from .._rows.threads import borrow_threads
+from .._training.config import FitConfig
+from .._training.precondition.bases import LeadingBasis
+from .._training.solvers import LBFGS
+from .._training.summary import Summary
+from .._training.train import train
+from .._training.training_set import TrainingSet
+from .features import Components, Features, Product, principal_components
+from .table import Fold, Table
+
+# Fits are loose: the average of rough networks is as good as that of exact ones.
+_CONFIG = FitConfig(LBFGS(), alpha=0, tol=1e-3, n_iter_no_change=5)
+# A direction is left out if m times its variance is below this share of λ.
+_TOO_FAINT = 0.5
+# The preconditioner decorrelates this many directions.
+_LEADING = 128
+# Up to this many features for each filled slot, a dense product is the quicker.
+_DENSE_UP_TO = 4
+# The power of a feature's relevance to which its variance is set, and the least variance.
+_SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
+
+
+class Member(NamedTuple):
+    """A network on the unscaled features, and what it made of its held-out rows."""
+
+    thetas: list[Array]
+    scale: Array  # by which the features were multiplied for training
+    shrunk_scale: Array  # by which to multiply them next
+    out_of_fold: Array  # z(L)
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to train, in every fold."""
+
+    ramps: bool
+    layers: tuple[int, ...]
+    alpha: float
+    max_iter: int
+    shrinks: int = 0  # how often the features have been shrunk
+    all_rows: bool = False  # of a table that is searched on a sample
+
+    @property
+    def encoding(self) -> str:
+        """A few words for users."""
+        shrunk = f", shrunk {self.shrinks}×" if self.shrinks else ""
+        return f"{'bins' if self.ramps else 'soft'}{shrunk}{', all rows' * self.all_rows}"
+
+
+def train_member(
+    table: Table,
+    fold: Fold,
+    recipe: Recipe,
+    scale: Array | None,
+    start: list[Array] | None,
+    allowance: float,
+) -> Member:
+    """Train afresh, or from the `start` of an earlier member, for `allowance` seconds."""
+    started = time.monotonic()
+    with borrow_threads():
+        rows = fold.train if recipe.all_rows else fold.sample
+        blocks, held_out, features = table.open_fold(fold, rows, recipe.ramps)
+        borders = np.cumsum([len(f.covariance) for f in features])
+        scale = np.ones(borders[-1]) if scale is None else scale
+        m = sum(block.m for block in blocks)
+        least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
+        components = principal_components(features, np.split(scale, borders[:-1]), least)
+        data = _training_set(table, blocks, components, recipe.layers)
+
+        seed = np.random.default_rng([fold.seed, recipe.shrinks, int(recipe.alpha * 1e3)])
+        config = replace(
+            _CONFIG,
+            alpha=recipe.alpha,
+            seed=int(seed.integers(2**31)),
+            max_iter=recipe.max_iter,
+            deadline=started + allowance,
+        )
+        starts = None
+        if start is not None:
+            starts = [unroll(map_inputs(start, components.of_features / scale[:, None]))]
+        network = data.architecture.network(train(data, config, starts).theta)
+        thetas = map_inputs(network.thetas, components.of_features.T * scale)
+        shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
+        _, z = _on_slots(network, components).forward(held_out)
+    return Member(thetas, scale, shrunk, z, time.monotonic() - started)
+
+
+def _training_set(
+    table: Table, blocks: list[Block], components: Components, layers: tuple[int, ...]
+) -> TrainingSet:
+    """Put the slots of `blocks` behind the map to `components`, whose moments are known."""
+    of_slots, _, variances = components
+    first, n_features = blocks[0].X, len(variances)
+    leading = np.sort(np.argsort(-variances, kind="stable")[:_LEADING])
+    sample = first @ of_slots[:, leading].toarray()
+    basis = LeadingBasis(variances, leading, sample.T @ sample / len(sample))
+
+    dense = n_features <= _DENSE_UP_TO * first.nnz / first.shape[0]
+    right = of_slots.toarray() if dense else of_slots
+    for index, block in enumerate(blocks):
+        X = block.X @ right if dense else Product([block.X, right], [block.X.T, right.T])
+        blocks[index] = block._replace(X=X)  # in place, to free the slots
+
+    sizes = (n_features, *layers, table.n_outputs)
+    rows = BlockRows(blocks, Architecture(sizes, ACTIVATIONS["relu"], table.head))
+    m = sum(block.m for block in blocks)
+    # One spread for all, so that faint directions start with no larger weights.
+    spread = np.full(n_features, np.sqrt(variances.sum() / max(n_features, 1)))
+    target_mean = np.sum([block.total(block.y) for block in blocks], axis=0) / m
+    data = TrainingSet(rows, summary=Summary(m, np.zeros(n_features), spread, target_mean))
+    data.basis = basis
+    return data
+
+
+def map_inputs(thetas: list[Array], matrix: Matrix) -> list[Array]:
+    """Return the network whose first W is multiplied by `matrix`."""
+    first = np.column_stack([thetas[0][:, 0], thetas[0][:, 1:] @ matrix])
+    return [first.astype(np.float32), *thetas[1:]]
+
+
+def _on_slots(network: FittedNetwork, components: Components) -> FittedNetwork:
+    (b, W), *deeper = network.layers
+    return network._replace(layers=[(b, W @ components.of_slots.T), *deeper])
+
+
+def _shrink(features: list[Features], weights: list[Array]) -> Array:
+    """Return scales that follow each feature's relevance, and keep the total variance.
+
+    A small scale is a strong penalty. So refitting the same J with these scales acts as a
+    group lasso, and lets the network ignore what trees would ignore.
+    """
+    relevance = []
+    for (_, covariance), W in zip(features, weights, strict=True):
+        # That of the variable is the variance that it adds to z; the weights share it out.
+        whole = np.sum(W * (W @ covariance)) / (covariance.trace() + 1e-9)
+        squares = np.square(W, dtype=float).sum(axis=0)
+        relevance.append(whole * (squares * len(squares) / (squares.sum() + 1e-30) + 1e-3))
+    variances = np.concatenate([f.covariance.diagonal() for f in features])
+    squares = (np.concatenate(relevance) + 1e-30) ** _SHRINK_POWER
+    squares *= variances.sum() / (squares @ variances or 1)
+    return np.asarray(np.sqrt(np.maximum(squares, _LEAST_VARIANCE)))

@@ -1,0 +1,34 @@
+"""How the networks' predictions are averaged, and how the average is judged."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._network.arrays import Array
+from .._network.heads import Head, Sigmoids, Softmax
+
+
+class Metric(NamedTuple):
+    """Its arrays have one column per sample."""
+
+    prediction: Callable[[Array], Array]  # what is averaged, from z(L)
+    # All that the loss needs of a prediction, given the targets. It is linear in it.
+    outcome: Callable[[Array, Array], Array]
+    loss: Callable[[Array], Array]  # each sample's, from its outcome
+    head: Callable[[int], Head]  # what the networks are trained with, by their outputs
+
+
+def _probabilities(z: Array) -> Array:
+    return (Sigmoids() if len(z) == 1 else Softmax()).predict_proba(z)
+
+
+def _of_true_class(probabilities: Array, codes: Array) -> Array:
+    return np.take_along_axis(probabilities, codes[np.newaxis], axis=0)
+
+
+def _log_loss(p: Array) -> Array:
+    return np.asarray(-np.log(np.maximum(p[..., 0, :], 1e-15)))
+
+
+LOG_LOSS = Metric(_probabilities, _of_true_class, _log_loss, Softmax.build)

@@ -1,0 +1,128 @@
+"""Which networks to try: a climb over λ, and then rounds of shrinking."""
+
+import time
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._network.arrays import Array
+from .members import Member, Recipe, train_member
+from .metrics import Metric
+from .table import Fold, Table
+
+_ALPHA_STEP = 2.5
+_MAX_STEPS = 6
+# A step of λ must lower the loss to this share for the climb to go on.
+_WORTH_A_STEP = 0.995
+# Shrunk features bear a weaker penalty. The rounds end at a loss this far above the best.
+_SHRUNK_ALPHA_STEP, _SLACK = 1.4, 1.02
+_MAX_SHRINKS = 4
+MAX_CANDIDATES = 2 * (3 + _MAX_STEPS + _MAX_SHRINKS)
+
+
+class Candidate(NamedTuple):
+    """One recipe, with a member for each fold."""
+
+    recipe: Recipe
+    members: list[Member]
+    outcomes: Array  # of the folds' held-out rows, one fold after another
+    loss: float
+
+
+# Yields a recipe and the candidate that it builds on, and is sent the result.
+Search = Generator[tuple[Recipe, Candidate | None], Candidate, None]
+# Runs jobs, each a function and its arguments, and returns their results in order.
+Run = Callable[[list[tuple[Any, ...]]], Iterable[Member]]
+
+
+def first_recipes(n_rows: int, n_outputs: int) -> list[Recipe]:
+    """Return each family's first try."""
+    width = 32
+    return [Recipe(True, (width, width), 30, 40), Recipe(False, (width,), 10, 40)]
+
+
+def search_family(recipe: Recipe, sampled: bool) -> Search:
+    """Look for the family's best candidate. All that it tries may be averaged."""
+    first = yield recipe, None
+    best = yield replace(recipe, alpha=recipe.alpha / _ALPHA_STEP), None
+    step = 1 / _ALPHA_STEP
+    if first.loss <= best.loss:
+        best, step = first, _ALPHA_STEP
+    for _ in range(_MAX_STEPS):
+        last, tried = best, (yield replace(recipe, alpha=best.recipe.alpha * step), None)
+        best = min(best, tried, key=_loss)
+        if tried.loss > _WORTH_A_STEP * last.loss:
+            break
+
+    tried = best
+    for shrinks in range(1, _MAX_SHRINKS + 1):
+        alpha = tried.recipe.alpha / _SHRUNK_ALPHA_STEP
+        tried = yield replace(recipe, alpha=alpha, shrinks=shrinks), tried
+        if tried.loss > _SLACK * best.loss:
+            break
+        best = min(best, tried, key=_loss)
+    if sampled:
+        yield replace(best.recipe, all_rows=True), best
+
+
+def _loss(candidate: Candidate) -> float:
+    return candidate.loss
+
+
+def find_candidates(
+    table: Table,
+    folds: list[Fold],
+    metric: Metric,
+    run: Run,
+    n_workers: int,
+    deadline: float,
+    report: Callable[[Candidate], None],
+) -> list[Candidate]:
+    """Search the families side by side, so that their folds keep every worker busy."""
+    sampled = any(len(fold.sample) < len(fold.train) for fold in folds)
+    recipes = first_recipes(len(folds[0].train), table.n_outputs)
+    searches = [search_family(recipe, sampled) for recipe in recipes]
+    requests = {search: next(search) for search in searches}
+    held_out = np.concatenate([fold.test for fold in folds])
+    candidates: list[Candidate] = []
+    while requests:
+        started = time.monotonic()
+        turns = -(-len(requests) * len(folds) // n_workers)
+        allowance = (deadline - started) / turns
+        jobs = [
+            (train_member, table, fold, recipe, *_start(recipe, parent, i), allowance)
+            for recipe, parent in requests.values()
+            for i, fold in enumerate(folds)
+        ]
+        results = iter(run(jobs))
+        for search, (recipe, _) in list(requests.items()):
+            members = [next(results) for _ in folds]
+            z = np.hstack([member.out_of_fold for member in members]).astype(float)
+            outcomes = metric.outcome(metric.prediction(z), table.targets[held_out])
+            loss = np.average(metric.loss(outcomes), weights=table.sample_weight[held_out])
+            candidates.append(Candidate(recipe, members, outcomes, float(loss)))
+            report(candidates[-1])
+            try:
+                requests[search] = search.send(candidates[-1])
+            except StopIteration:
+                del requests[search]
+        # A round with less than half the time of the last would be of no use.
+        if deadline - time.monotonic() < (time.monotonic() - started) / 2:
+            break
+    return candidates
+
+
+def _start(
+    recipe: Recipe, parent: Candidate | None, fold: int
+) -> tuple[Array | None, list[Array] | None]:
+    """Return the features' scale, and the starting weights.
+
+    Each fold builds on its own member alone, so that its held-out rows stay unseen. After
+    shrinking it starts afresh, which varies the members and revives lost units.
+    """
+    if parent is None:
+        return None, None
+    member = parent.members[fold]
+    return (member.scale, member.thetas) if recipe.all_rows else (member.shrunk_scale, None)

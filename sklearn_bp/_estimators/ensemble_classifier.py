@@ -1,0 +1,201 @@
+"""BPEnsembleClassifier."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .._ensemble.metrics import LOG_LOSS
+from .._inputs.classification import Classification
+from .._network.arrays import Array
+from .base import PublicModule
+from .ensemble import TableEnsemble
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc]
+    """An average of small networks that takes a raw table, and needs no tuning.
+
+    It encodes the columns, chooses λ out of fold, shrinks useless columns, and averages
+    the probabilities of the folds' best networks.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of (train, test), default=5
+        The folds. An integer means that many shuffled folds, which keep `groups`
+        together if those are given and are stratified otherwise.
+    n_repeats : int, default=1
+        How often each candidate is trained on the folds, from other starts and, where
+        the folds are random, on other folds. Fitting and predicting take as many times
+        as long.
+    max_time : float, default=None
+        The seconds after which `fit` returns the best ensemble so far. The result then
+        depends on the machine's speed.
+    categorical_features : "from_dtype", None or array-like, default="from_dtype"
+        The columns of numbers that are codes, not amounts: those with a categorical
+        dtype, none, or those given by name, by position or by a boolean mask. Text is
+        always categorical.
+    class_weight : dict or "balanced", default=None
+        Multiplies each row's weight, by its class, in training and in the losses.
+    n_jobs : int, default=None
+        How many networks joblib trains at once. It does not change the result.
+    random_state : int or RandomState, default=None
+        Seeds the folds and the starting weights.
+    verbose : bool or int, default=False
+        1 shows a progress bar; 2 or more prints a line per candidate.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    cv_loss_ : float
+        The out-of-fold log loss. Each row is judged by one fold's networks, in an average
+        that was chosen without it. New rows get all folds' networks, and usually do better.
+    baseline_loss_ : float
+        That of predicting the class frequencies. `fit` warns unless `cv_loss_` is lower.
+    cv_results_ : dict
+        Columns for a DataFrame, with a row per candidate: ``layers``, ``encoding``,
+        ``alpha``, the out-of-fold ``loss``, the ``weight`` in the average, and ``seconds``.
+    feature_importances_ : ndarray of shape (n_features,)
+        The rise of the out-of-fold loss when a column is permuted, as a share of the total.
+    is_categorical_ : ndarray of shape (n_features,)
+        Which columns were read as categories.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    BPClassifierCV : One network, for sparse, multilabel or prepared data.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_bp import BPEnsembleClassifier
+    >>> model = BPEnsembleClassifier(random_state=0).fit(*load_iris(return_X_y=True))
+    >>> model.cv_loss_ < model.baseline_loss_ / 4
+    True
+    """
+
+    __module__ = PublicModule(__name__)
+    _metric = LOG_LOSS
+
+    cv: Any = 5
+    n_repeats: int = 1
+    max_time: float | None = None
+    categorical_features: Any = "from_dtype"
+    class_weight: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the ensemble. If this fails or is interrupted, nothing changes.
+
+        Parameters
+        ----------
+        X : {DataFrame, array-like} of shape (n_samples, n_features)
+            A pandas, polars or pyarrow table, or an array, with any gaps, text and dates.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. Only their ratios matter.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group, such as a customer, stay in one fold.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPEnsembleClassifier
+        >>> X, y = [["red", 1.5], ["blue", None]] * 20, ["ripe", "unripe"] * 20
+        >>> BPEnsembleClassifier().fit(X, y).is_categorical_
+        array([ True, False])
+        """
+        return self._fit(X, y, sample_weight, groups)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Predict the average of the networks' probabilities.
+
+        Parameters
+        ----------
+        X : {DataFrame, array-like} of shape (n_samples, n_features)
+            Rows with the columns of `fit`. They may have new gaps and levels.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPEnsembleClassifier
+        >>> model = BPEnsembleClassifier().fit([["a"], ["b"]] * 20, [0, 1] * 20)
+        >>> model.predict_proba([["b"]]).round()
+        array([[0., 1.]])
+        """
+        return self._average(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Predict the logarithms of `predict_proba`, which stay finite.
+
+        Parameters
+        ----------
+        X : {DataFrame, array-like} of shape (n_samples, n_features)
+            Rows with the columns of `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPEnsembleClassifier
+        >>> model = BPEnsembleClassifier().fit([["a"], ["b"]] * 20, [0, 1] * 20)
+        >>> model.predict_log_proba([["b"]]) < -1
+        array([[ True, False]])
+        """
+        return np.asarray(np.log(self._average(X).clip(min=np.finfo(float).tiny)))
+
+    def predict(self, X: Any) -> Array:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : {DataFrame, array-like} of shape (n_samples, n_features)
+            Rows with the columns of `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels of the kind given to `fit`.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPEnsembleClassifier
+        >>> model = BPEnsembleClassifier().fit([["a"], ["b"]] * 20, ["no", "yes"] * 20)
+        >>> model.predict([["b"]]).tolist()
+        ['yes']
+        """
+        winners = self._average(X).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def _read_targets(
+        self, y: Any, sample_weight: Array | None, n_rows: int
+    ) -> tuple[Array, Array | None, int]:
+        task = Classification("softmax", self.class_weight)
+        labels = task.read(y, n_rows)
+        if labels.multilabel:
+            raise ValueError(
+                "y is 2-D, but BPEnsembleClassifier takes one label per row. For "
+                "multilabel y use BPClassifierCV, or wrap this in MultiOutputClassifier."
+            )
+        task = task.describe(labels, sample_weight)
+        task.check_two_classes()
+        self.classes_: Array = task.classes
+        return *task.encode(labels, sample_weight), task.output_layer()[0]

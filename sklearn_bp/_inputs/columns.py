@@ -1,0 +1,167 @@
+"""Reading a table column by column, from any frame library or array."""
+
+import datetime
+from collections.abc import Iterator
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from .._network.arrays import Array
+from .features import check_is_collected, is_dask
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+
+
+class Column(NamedTuple):
+    """A column's values, whatever held them."""
+
+    # "numbers", "text", "text and numbers", "dates", "durations" or "gaps".
+    kind: str
+    # An array of numbers, with NaN for gaps; dates are seconds since 1970 in UTC. Or a
+    # list of strings and numbers, with None for gaps.
+    values: Array | list[Any]
+    is_category: bool = False  # by its dtype
+
+    def numbers(self) -> Array:
+        """Return the values as floats."""
+        return np.asarray(self.values, float)
+
+    def levels(self) -> list[Any]:
+        """Return the values as Python's objects, of which 1 and 1.0 are the same."""
+        if isinstance(self.values, list):
+            return self.values
+        return [None if value != value else value for value in self.values.tolist()]
+
+
+class Frame:
+    """A table, whose columns are read one at a time and only when asked for."""
+
+    def __init__(self, X: Any) -> None:
+        if sparse.issparse(X) or is_dask(X):
+            raise TypeError(
+                "The ensembles take a dense table in memory. For sparse input use "
+                "BPClassifierCV or BPRegressorCV, which keep it sparse. Call .compute() on "
+                "a Dask collection."
+            )
+        check_is_collected(X)
+        self._native = X
+        self._table: Any = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(self._table, nw.DataFrame) and all(self._table.shape):
+            self.names: list[Any] = self._table.columns
+        else:
+            self._table = self._native = _to_matrix(X)
+            self.names = list(range(self._table.shape[1]))
+        self.shape: tuple[int, int] = self._table.shape
+
+    def check_names(self, estimator: BaseEstimator, reset: bool) -> None:
+        """Record (`reset`) or check the columns' count and names."""
+        # scikit-learn's own check is slow beside one row.
+        if reset or list(getattr(estimator, "feature_names_in_", [])) != self.names:
+            validate_data(estimator, self._native, reset=reset, skip_check_array=True)
+
+    def __iter__(self) -> Iterator[Column]:
+        return map(self.__getitem__, range(len(self.names)))
+
+    def __getitem__(self, index: int) -> Column:
+        name = self.names[index]
+        if isinstance(self._table, np.ndarray):
+            column = _from_array(self._table[:, index], name)
+        else:
+            column = _from_series(self._table.get_column(name))
+        values = column.values
+        if (
+            isinstance(values, np.ndarray)
+            and np.isnan(values[0])
+            and np.isnan(values).all()
+        ):
+            return column._replace(kind="gaps")
+        return column
+
+
+def _to_matrix(X: Any) -> Array:
+    if np.ma.is_masked(X):
+        X = np.where(X.mask, None, X.data.astype(object))
+    elif isinstance(X, list | tuple):
+        X = np.array(X, object)  # left to itself, numpy would turn [1, "a"] into strings
+    if getattr(getattr(X, "dtype", None), "kind", None) == "T":
+        X = X.astype(object)
+    return np.asarray(check_array(X, dtype=None, ensure_all_finite=False, input_name="X"))
+
+
+def _from_series(series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    # Whole numbers with gaps come as floats, in which long codes would lose digits.
+    if dtype.is_numeric() or isinstance(dtype, nw.Boolean | nw.Datetime | nw.Duration):
+        values = series.to_numpy()
+        if not (
+            dtype.is_integer() and values.dtype.kind == "f" and (abs(values) > 2**53).any()
+        ):
+            return _from_array(values, series.name)
+    column = _from_objects(series.to_list(), series.name)
+    return column._replace(is_category=isinstance(dtype, nw.Categorical | nw.Enum))
+
+
+def _from_array(values: Array, name: Any) -> Column:
+    kind = values.dtype.kind
+    if kind in "biuf":
+        return Column("numbers", values)
+    if kind in "Mm":
+        since = values.astype(f"{kind}8[us]") - np.zeros((), f"{kind}8[us]")
+        return Column(
+            "dates" if kind == "M" else "durations", since / np.timedelta64(1, "s")
+        )
+    return _from_objects(values.tolist(), name)
+
+
+def _from_objects(values: list[Any], name: Any) -> Column:
+    """Read Python's objects, each distinct one once."""
+    try:
+        read = {value: _from_object(value) for value in dict.fromkeys(values)}
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} cannot be read ({error}). Each value of the X argument must "
+            "be a string, a number, a date or a gap."
+        ) from error
+    kinds = {kind for kind, _ in read.values()} - {"gaps"}
+    if len(kinds) > 1 and kinds != {"text", "numbers"}:
+        raise TypeError(f"Column {name!r} mixes {' and '.join(sorted(kinds))}. Convert it.")
+    plain = {value: result for value, (_, result) in read.items()}
+    kind = "text and numbers" if len(kinds) > 1 else next(iter(kinds), "gaps")
+    return Column(kind, list(map(plain.__getitem__, values)))
+
+
+def _from_object(value: Any) -> tuple[str, Any]:
+    if isinstance(value, str):
+        return "text", str(value)
+    if type(value).__name__ in _GAPS or value != value:
+        return "gaps", None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        column = _from_array(np.array([value]), None)
+        return column.kind, float(column.values[0])
+    if isinstance(value, Real | Decimal | np.bool_):
+        return "numbers", int(value) if isinstance(value, int | np.integer) else float(
+            value
+        )
+    value = getattr(value, "start_time", value)  # of a period
+    if isinstance(value, datetime.date):
+        if not isinstance(value, datetime.datetime):
+            value = datetime.datetime.combine(value, datetime.time())
+        zoned = value if value.tzinfo else value.replace(tzinfo=datetime.UTC)
+        return "dates", (zoned - _EPOCH).total_seconds()
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_EPOCH, value, datetime.UTC) - _EPOCH
+    if isinstance(value, datetime.timedelta):
+        return "durations", value.total_seconds()
+    if isinstance(value, complex | np.complexfloating):
+        raise TypeError("Complex data not supported")
+    return "text", str(value)  # such as an interval, a UUID or bytes

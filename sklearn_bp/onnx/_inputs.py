@@ -1,0 +1,98 @@
+"""The graph's inputs, and a sample's values for them."""
+
+import re
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from .._estimators.ensemble import TableEnsemble
+from .._inputs.columns import Column, Frame
+from .._inputs.features import convert
+from .._network.arrays import Array
+from ._graph import Graph, Value
+from ._networks import GAP_SPELLINGS
+
+_OUTPUTS = {"label", "probabilities", "prediction"}
+# float32 has no room for the last digits of larger whole numbers.
+_MAX_EXACT = 2**24
+
+Feed = dict[str, Array]
+
+
+def check_columns(model: BaseEstimator, sample: Any) -> None:
+    """Raise unless the sample has the model's columns, in their order."""
+    frame = Frame(sample[:1].toarray() if sparse.issparse(sample) else sample)
+    expected = getattr(model, "n_features_in_", frame.shape[1])
+    if frame.shape[1] != expected:
+        raise ValueError(
+            f"sample has {frame.shape[1]} features, but the model takes {expected}."
+        )
+    names = list(getattr(model, "feature_names_in_", frame.names))
+    if frame.names not in (names, list(range(expected))):
+        raise ValueError(f"sample must have the columns {names}, in that order.")
+
+
+def one_matrix(sample: Any) -> tuple[Value, Feed]:
+    """Return the input X."""
+    if sparse.issparse(sample) or not any(c.kind.startswith("text") for c in Frame(sample)):
+        matrix = convert(sample)  # NaN may pass: a Pipeline may impute it
+        matrix = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+        matrix = matrix if matrix.dtype == np.float32 else matrix.astype(float)
+        return Value("X", matrix.dtype, matrix.shape[1]), {"X": matrix}
+    text = np.asarray(sample, dtype=str).astype(object)
+    return Value("X", object, text.shape[1]), {"X": text}
+
+
+def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value], Feed]:
+    """Return an input for each column, of the sample's type."""
+    frame, inputs, feed = Frame(sample), [], {}
+    for index, (label, column) in enumerate(zip(frame.names, frame, strict=True)):
+        kind = column.kind if ensemble is None else ensemble._kinds[index]
+        if kind not in {"numbers", "text", "gaps"}:
+            raise ValueError(
+                f"ONNX cannot carry column {label!r}, which holds {kind}. Convert it to "
+                "numbers or to text, and fit again."
+            )
+        name = label if isinstance(label, str) and label else f"x{index}"
+        if ensemble is None:  # as skl2onnx names them
+            name = re.sub(r"^(?=\d)", "_", re.sub(r"\W+", "_", name))
+        name = re.sub("^/", "_", name)  # which begins the graph's own names
+        while name in feed or name in _OUTPUTS:
+            name += "_"
+        if kind == "text" or column.kind == "text":
+            feed[name] = _text(column, ensemble, index)
+        else:
+            feed[name] = _numbers(column)
+        dtype = object if feed[name].dtype.kind == "O" else feed[name].dtype
+        inputs.append(Value(name, dtype, 1, label))
+    return inputs, feed
+
+
+def widened(node: Graph, inputs: list[Value], feed: Feed) -> list[Value]:
+    """Give the numbers one precision, in which long whole numbers keep their digits."""
+    whole = {name: np.abs(v).max() for name, v in feed.items() if v.dtype.kind in "iu"}
+    long = {name for name, largest in whole.items() if largest > _MAX_EXACT}
+    double = long or any(values.dtype == np.float64 for values in feed.values())
+
+    def widen(x: Value) -> Value:
+        if x.name in long or (double and x.dtype == np.float32):
+            return x._replace(name=node.cast(x.name, float), dtype=np.dtype(float))
+        if x.name in whole:
+            return x._replace(name=node.cast(x.name, np.int64), dtype=np.dtype(np.int64))
+        return x
+
+    return list(map(widen, inputs))
+
+
+def _numbers(column: Column) -> Array:
+    values = np.asarray(column.values)
+    return (column.numbers() if values.dtype.kind == "O" else values)[:, np.newaxis]
+
+
+def _text(column: Column, ensemble: TableEnsemble | None, index: int) -> Array:
+    variables = [] if ensemble is None else ensemble._ensemble["variables"]
+    levels = [level for v in variables if v["column"] == index for level in v["levels"]]
+    gap = next((text for text in GAP_SPELLINGS if text not in levels), "")
+    return np.array([[gap if v is None else v] for v in column.levels()], object)

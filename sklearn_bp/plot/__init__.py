@@ -1,0 +1,7 @@
+"""Pictures of a fitted model. Drawing needs the `plot` extra."""
+
+from ._curves import AlphaPathDisplay, LossCurveDisplay
+from ._importance import ImportanceDisplay
+from ._weights import WeightsDisplay
+
+__all__ = ["AlphaPathDisplay", "ImportanceDisplay", "LossCurveDisplay", "WeightsDisplay"]
