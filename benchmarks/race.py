@@ -1,7 +1,7 @@
 """Wall time, set-up included, until J first reaches a target."""
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from unittest.mock import patch
 
@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier
-from sklearn_bp._training.stopping import History
+from sklearn_bp._estimators import single
 
 from . import datasets
 from .measure import DOCS, seconds, settle, table
@@ -67,14 +67,13 @@ class Trace:
 
 
 def run_ours(X, y, units, activation, seed, target):
-    record = History.record
+    """Note the J of each iteration on all rows, as `verbose` would show it."""
 
-    def noting(history, weights, cost):
-        trace.note(cost)
-        return record(history, weights, cost)
+    def progress(*_):
+        return nullcontext(lambda cost, _: trace.note(cost))
 
     model = BPClassifier(units, activation, alpha=ALPHA, tol=0, random_state=seed)
-    with patch.object(History, "record", noting), suppress(Arrived):
+    with patch.object(single, "iteration_progress", progress), suppress(Arrived):
         trace = Trace(target)
         model.set_params(max_iter=GIVE_UP).fit(X, y)
     return trace

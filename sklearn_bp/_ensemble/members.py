@@ -23,7 +23,7 @@ from .features import Components, Features, Product, principal_components
 from .table import Fold, Table
 
 # Fits are loose: the average of rough networks is as good as that of exact ones.
-_CONFIG = FitConfig(LBFGS(), alpha=0, tol=1e-3, n_iter_no_change=5)
+_CONFIG = FitConfig(LBFGS(memory=5), alpha=0, tol=1e-3, n_iter_no_change=5)
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
 # The preconditioner decorrelates this many directions.
@@ -122,9 +122,8 @@ def _training_set(
     # One spread for all, so that faint directions start with no larger weights.
     spread = np.full(n_features, np.sqrt(variances.sum() / max(n_features, 1)))
     target_mean = np.sum([block.total(block.y) for block in blocks], axis=0) / m
-    data = TrainingSet(rows, summary=Summary(m, np.zeros(n_features), spread, target_mean))
-    data.basis = basis
-    return data
+    summary = Summary(m, np.zeros(n_features), spread, target_mean)
+    return TrainingSet.known(rows, summary=summary, basis=basis)
 
 
 def map_inputs(thetas: list[Array], matrix: Matrix) -> list[Array]:

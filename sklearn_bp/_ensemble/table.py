@@ -70,9 +70,7 @@ class Table:
             X = to_slots(self.variables, self.positions[which], cross_fitted[start:stop])
             y = self.head.targets(self.targets[which], self.n_outputs)
             s = self.sample_weight[which].astype(np.float32)
-            blocks.append(
-                Block(X, y, None if (s == 1).all() else s, slice(start, stop), np.empty)
-            )
+            blocks.append(Block(X, y, None if (s == 1).all() else s, np.empty))
         held_out = encode(
             self.variables, self.positions[fold.test], [m.table for m in means]
         )

@@ -52,7 +52,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)  # only for its error: it is slow beside one row
 
     def _check_options(self) -> None:
-        check_options(**self.get_params(deep=False))
+        check_options(**vars(self))
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

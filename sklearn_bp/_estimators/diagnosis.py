@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from .._inputs.features import listing
+from .._network.arrays import Array
 from .._training.config import FitConfig, Result
 from .._training.solvers.stochastic import MiniBatch
 from .._training.training_set import TrainingSet
@@ -29,10 +30,10 @@ def diagnose(data: TrainingSet, config: FitConfig, result: Result) -> str | None
             f"{result.cost:.4g}, theirs {data.baseline:.4g}). "
             + _likely_cause(data, config, result)
         )
-    if (swamped := data.swamped_features()).size:
+    if (swamped := _swamped_features(data, result)).size:
         findings.append(
             f"Extreme outliers swamp the features at positions {listing(swamped)}, so the "
-            "model may have ignored them. Clip the outliers, or use a QuantileTransformer."
+            "model has ignored them. Clip the outliers, or use a QuantileTransformer."
         )
     if result.stop_reason in UNFINISHED:
         findings.append(_limit(config, result.stop_reason))
@@ -55,9 +56,21 @@ def overflow_explained(config: FitConfig) -> Iterator[None]:
         raise ValueError(f"Training failed: {error}. {cure}") from error
 
 
+def _swamped_features(data: TrainingSet, result: Result) -> Array:
+    """Return the features whose outliers hold their weights too low to see other values."""
+    if not data.outliers:
+        return np.empty(0, int)
+    columns, _, typical = data.outliers
+    _, W = data.architecture.network(result.theta).layers[0]
+    ignored = abs(W[:, columns]).max(axis=0) * typical < 1e-3
+    return np.asarray(columns[ignored & (data.summary.spread[columns] > 300 * typical)])
+
+
 def _is_useless(data: TrainingSet, config: FitConfig, result: Result) -> bool:
     # A fit that was stopped early may classify well, and owe its J to the penalty.
-    loss = result.cost - data.objective(config.alpha, False).penalty.value(result.theta)
+    loss = result.cost - data.objective(config.alpha, data.precision()).penalty.value(
+        result.theta
+    )
     return result.cost >= 0.999 * data.baseline and loss >= 0.9 * data.baseline
 
 

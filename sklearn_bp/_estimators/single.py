@@ -23,7 +23,7 @@ from .._training.config import FitConfig, Result
 from .._training.solvers import LBFGS, SOLVERS
 from .._training.solvers.stochastic import MiniBatch, new_state
 from .._training.stopping import History
-from .._training.train import random_starts, train
+from .._training.train import fresh_starts, train
 from .._training.training_set import TrainingSet
 from .._training.warm_start import train_further
 from .diagnosis import diagnose, overflow_explained
@@ -80,7 +80,7 @@ class SingleNetwork(NetworkPredictor):
             yield DaskData(X, y, sample_weight, self._task(), cleanup)
 
     def _config(self, seed: int) -> FitConfig:
-        return read_config(self.get_params(deep=False), seed)
+        return read_config(vars(self), seed)
 
     def _architecture(self, task: Any, resumed_by: str | None = None) -> Architecture:
         """Plan the network for `task`. If resumed, that must be the fitted one."""
@@ -152,12 +152,12 @@ class SingleNetwork(NetworkPredictor):
         assert isinstance(config.solver, MiniBatch)
         with borrow_threads(), overflow_explained(config):
             training = TrainingSet(data.rows(architecture))
-            objective = training.objective(self.alpha, False, earlier_m=self._m_seen)
+            objective = training.objective(self.alpha, training.precision(), self._m_seen)
             if resumed:
                 theta = unroll(self.thetas_)
                 objective = replace(objective, dtype=np.result_type(theta, np.float32))
             else:
-                (theta,) = random_starts(training, config, 1)
+                (theta,) = fresh_starts(training, config, 1)
             with iteration_progress(self.verbose, 1) as report:
                 history = History(objective, None, report)
                 result = config.solver.resume(objective, config, theta, history, state)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._network.arrays import Matrix
+from .._network.arrays import Array, Matrix
 
 _FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 _MAX_LISTED = 10
@@ -61,7 +61,10 @@ def read_features(
 
     With an `estimator`, record (`reset`) or check its features' count and names.
     """
-    if not reset and _is_ready(X, estimator):
+    if reset and estimator is not None and _is_plain(X):
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+    if _is_plain(X) and _is_expected(X, estimator):
         matrix = X
     else:
         matrix = convert(X)
@@ -72,15 +75,14 @@ def read_features(
     return matrix
 
 
-def _is_ready(X: Any, estimator: BaseEstimator | None) -> bool:
-    """Spot input that validation would hand back as it is: for one row, it is slow."""
-    return (
-        type(X) is np.ndarray
-        and X.dtype in _FLOATS
-        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-        and len(X) > 0
-        and not hasattr(estimator, "feature_names_in_")
-    )
+def _is_plain(X: Any) -> bool:
+    """Spot input that validation would hand back as it is: beside few rows, it is slow."""
+    return type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size > 0
+
+
+def _is_expected(X: Array, estimator: BaseEstimator | None) -> bool:
+    n_features = getattr(estimator, "n_features_in_", None)
+    return X.shape[1] == n_features and not hasattr(estimator, "feature_names_in_")
 
 
 def convert(X: Any) -> Matrix:

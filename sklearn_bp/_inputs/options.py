@@ -141,7 +141,7 @@ _RULES: dict[str, Rule] = {
 
 
 def check_options(**options: Any) -> None:
-    """Raise for the first invalid option. A subclass's own options pass."""
+    """Raise for the first invalid option. Other names pass."""
     for name, value in options.items():
         if name in _RULES:
             is_valid, allowed = _RULES[name]

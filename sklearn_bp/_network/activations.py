@@ -55,7 +55,7 @@ def _identity_slope(a: Array, out: Array) -> None:
 ACTIVATIONS = {
     g.name: g
     for g in [
-        Activation("logistic", sigmoid, _sigmoid_slope, 1.5, 4.0, 0.5, saturates=True),
+        Activation("logistic", sigmoid, _sigmoid_slope, 1.5, 3.2, 0.5, saturates=True),
         Activation("tanh", np.tanh, _tanh_slope, saturates=True),
         Activation("relu", _relu, _relu_slope, 0.7, 1.4, 0.3, has_kinks=True),
         Activation("identity", np.positive, _identity_slope),

@@ -1,12 +1,17 @@
 """The seam: all that training needs from the data is a sum over blocks of rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._network.arrays import Allocator, Array, Matrix
 from .._network.network import Architecture
+
+if TYPE_CHECKING:
+    from .local import LocalRows
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Block(NamedTuple):
@@ -15,7 +20,6 @@ class Block(NamedTuple):
     X: Matrix  # one row per sample, C-contiguous or CSR; read it only
     y: Array  # the targets, one column per sample
     sample_weight: Array | None  # None means all ones
-    position: slice  # where the block lies among all the rows
     empty: Allocator  # scratch arrays, valid until the kernel returns
 
     @property
@@ -39,8 +43,8 @@ Sums = tuple[Any, ...]
 Kernel = Callable[[Block], Sums]
 
 
-class Rows(Protocol):
-    """Training data, wherever it lives."""
+class Summable(Protocol):
+    """All that J and its curvature need of the rows."""
 
     @property
     def architecture(self) -> Architecture:
@@ -57,8 +61,23 @@ class Rows(Protocol):
     def sum(self, kernel: Kernel) -> Sums:
         """Run `kernel` on every block, and add the results up in float64."""
 
-    def gram(self) -> Array:
-        """Return X·Xᵀ in float64. Only asked of few rows."""
+
+class Rows(Summable, Protocol):
+    """Training data, wherever it lives."""
+
+    def sample(self, share: float) -> "Rows":
+        """Return about that share of the rows, picked by their positions alone."""
+
+    def collect(self) -> "LocalRows":
+        """Return the rows in this process. Only asked of few rows."""
+
+
+def sampled(start: int, stop: int, share: float) -> Array:
+    """Pick among the rows of these numbers, and count the picks from `start`.
+
+    Multiples of the golden ratio fall evenly, and in step with no period in the data.
+    """
+    return np.flatnonzero(np.arange(start, stop) * _GOLDEN_RATIO % 1 < share)
 
 
 def add(total: Sums | None, part: Sums) -> Sums:

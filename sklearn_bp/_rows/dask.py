@@ -10,19 +10,19 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any
 
 import dask
 import numpy as np
 from dask.system import CPU_COUNT
 from distributed import futures_of, get_client
+from scipy import sparse
 
-from .._network.arrays import Array
+from .._network.arrays import Array, Matrix
 from .._network.network import Architecture
-from .base import Kernel, Sums, add
-from .local import LocalRows, inner_products
-from .threads import borrow_threads
+from .base import Kernel, Sums, add, sampled
+from .local import LocalRows
 
 # Groups are as large as is safe: tasks that wait in a queue get stolen, rows and all,
 # in every evaluation. But a worker must hold a few groups at once in order to spill.
@@ -116,12 +116,13 @@ class DaskRows:
     architecture: Architecture
     shape: tuple[int, int]
     dtype: np.dtype[Any]
+    share: float = 1  # of each group, if this is a sample. A sample has no samples.
 
     def sum(self, kernel: Kernel) -> Sums:
         """Send the kernel out, and add up in a fixed order what comes back."""
         # One task for the weights, so that they are sent once.
         shared = dask.delayed(kernel, traverse=False)
-        run = partial(dask.delayed(_sum_group), self.localize, shared)
+        run = partial(dask.delayed(_sum_group), shared, self.localize, self.share)
         parts = list(map(run, self.groups, self.offsets))
         while len(parts) > _FAN_IN:
             starts = range(0, len(parts), _FAN_IN)
@@ -130,12 +131,24 @@ class DaskRows:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
             return _add_all(*dask.compute(*parts, optimize_graph=False))
 
-    def gram(self) -> Array:
-        product = partial(dask.delayed(_gram_block), self.localize)
-        (blocks,) = dask.compute(
-            [[product(a, b) for b in self.groups] for a in self.groups]
+    def sample(self, share: float) -> "DaskRows":
+        borders = pairwise([*self.offsets, self.shape[0]])
+        counts = [len(sampled(*rows, share)) for rows in borders]
+        return replace(
+            self,
+            groups=list(compress(self.groups, counts)),
+            offsets=list(compress(self.offsets, counts)),
+            shape=(sum(counts), self.shape[1]),
+            share=share,
         )
-        return np.block(blocks)
+
+    def collect(self) -> LocalRows:
+        fetch = partial(dask.delayed(_collect_group), self.localize, self.share)
+        parts = dask.compute(*map(fetch, self.groups, self.offsets), optimize_graph=False)
+        X, targets, weightings = zip(*parts, strict=True)
+        stack = sparse.vstack if sparse.issparse(X[0]) else np.vstack
+        joined = stack(X), np.concatenate(targets), np.concatenate(weightings)
+        return LocalRows(*joined, self.architecture)
 
 
 def _client() -> Any:
@@ -154,15 +167,20 @@ def _cut(part: Any, start: int, stop: int) -> Any:
     return rows[start:stop]
 
 
-def _sum_group(localize: Any, kernel: Kernel, group: Any, offset: int) -> Sums:
-    rows: LocalRows = localize(group)
+def _open_group(localize: Any, share: float, group: Any, offset: int) -> LocalRows:
     # The worker already runs a task on each of its threads.
-    return replace(rows, offset=offset, single_thread=True).sum(kernel)
+    rows: LocalRows = replace(localize(group), offset=offset, single_thread=True)
+    return rows if share == 1 else rows.sample(share)
 
 
-def _gram_block(localize: Any, left: Any, right: Any) -> Array:
-    with borrow_threads():
-        return inner_products(localize(left).X, localize(right).X)
+def _sum_group(kernel: Kernel, *where: Any) -> Sums:
+    return _open_group(*where).sum(kernel)
+
+
+def _collect_group(*where: Any) -> tuple[Matrix, Array, Array]:
+    rows = _open_group(*where).collect()
+    given = rows.sample_weight
+    return rows.X, rows.targets, np.ones(rows.shape[0]) if given is None else given
 
 
 def _add_all(*parts: Sums) -> Sums:

@@ -12,7 +12,7 @@ from scipy import sparse
 from .._network.arrays import Allocator, Array, Matrix
 from .._network.network import Architecture
 from .._network.parameters import Sizes, count_weights
-from .base import Block, Kernel, Sums, add
+from .base import Block, Kernel, Sums, add, sampled
 from .threads import borrow_threads
 
 _ACTIVATIONS_PER_BLOCK = 2**18
@@ -53,12 +53,6 @@ def read_rows(X: Matrix, which: slice | Array) -> Matrix:
     return rows
 
 
-def inner_products(left: Matrix, right: Matrix) -> Array:
-    """Return left·rightᵀ as a dense float64 array."""
-    result = left.astype(float, copy=False) @ right.astype(float, copy=False).T
-    return np.asarray(result.toarray() if sparse.issparse(result) else result)
-
-
 @dataclass
 class LocalRows:
     """The rows of X, or those that `index` picks. X is never copied whole."""
@@ -89,17 +83,29 @@ class LocalRows:
         borders = block_borders(self.X, self.shape[0], self.architecture.sizes)
         return _sum_blocks(kernel, self._block, borders, self.single_thread)
 
-    def gram(self) -> Array:
-        X = read_rows(self.X, slice(None) if self.index is None else self.index)
-        return inner_products(X, X)
+    def sample(self, share: float) -> "LocalRows":
+        return self.take(sampled(self.offset, self.offset + self.shape[0], share))
+
+    def collect(self) -> "LocalRows":
+        which = slice(None) if self.index is None else self.index
+        s = None if self.sample_weight is None else self.sample_weight[which]
+        return LocalRows(
+            read_rows(self.X, which), self.targets[which], s, self.architecture
+        )
+
+    def in_blocks(self, dtype: np.dtype[Any]) -> "BlockRows":
+        """Copy the rows into blocks that are ready for passes in `dtype`."""
+        borders = block_borders(self.X, self.shape[0], self.architecture.sizes)
+        blocks = (self._block(border, np.empty) for border in borders)
+        cast = [b._replace(X=b.X.astype(dtype, copy=False)) for b in blocks]
+        return BlockRows(cast, self.architecture)
 
     def _block(self, border: slice, empty: Allocator) -> Block:
         which = border if self.index is None else self.index[border]
         sizes, _, head = self.architecture
         y = head.targets(self.targets[which], sizes[-1])
         sample_weight = None if self.sample_weight is None else self.sample_weight[which]
-        position = slice(self.offset + border.start, self.offset + border.stop)
-        return Block(read_rows(self.X, which), y, sample_weight, position, empty)
+        return Block(read_rows(self.X, which), y, sample_weight, empty)
 
 
 @dataclass
@@ -111,7 +117,7 @@ class BlockRows:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.blocks[-1].position.stop, self.architecture.sizes[0]
+        return sum(b.X.shape[0] for b in self.blocks), self.architecture.sizes[0]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -119,11 +125,6 @@ class BlockRows:
 
     def sum(self, kernel: Kernel) -> Sums:
         return _sum_blocks(kernel, lambda b, empty: b._replace(empty=empty), self.blocks)
-
-    def gram(self) -> Array:
-        return np.block(
-            [[inner_products(a.X, b.X) for b in self.blocks] for a in self.blocks]
-        )
 
 
 def _sum_blocks(

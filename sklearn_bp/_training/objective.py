@@ -11,14 +11,14 @@ from .._network.backprop import accumulate, backward_pass
 from .._network.network import FittedNetwork
 from .._network.parameters import count_weights, roll
 from .._network.penalty import Penalty
-from .._rows.base import Block, Rows, Sums
+from .._rows.base import Block, Summable, Sums
 
 
 @dataclass(frozen=True)
 class Objective:
     """J as a function of `theta`."""
 
-    rows: Rows
+    rows: Summable
     m: float  # the total sample weight that `rows` stand for
     penalty: Penalty
     dtype: np.dtype[Any]  # the precision of the passes; totals are in float64
@@ -40,7 +40,7 @@ class Objective:
         (loss,) = self.rows.sum(partial(_sum_losses, self.network(theta)))
         return float(loss) / self.m + self.penalty.value(theta)
 
-    def loss_and_score(self, theta: Array, rows: Rows) -> tuple[float, float]:
+    def loss_and_score(self, theta: Array, rows: Summable) -> tuple[float, float]:
         """Return J without its penalty, and the head's score, on any rows."""
         network = self.network(theta)
         loss, terms, m = rows.sum(partial(_sum_scores, network))

@@ -1,74 +1,75 @@
-"""Keeping gross outliers, such as 99999 for "unknown", out of the moments.
+"""Features whose spread is all outliers: a code such as −9999, or a heavy tail.
 
-They stay in J. But moments that they dominate give starting weights and steps so
-small that the other rows all look alike, and training stalls at once.
+J keeps them as they are. But their moments give starting weights and steps so small that
+all other rows look alike. So training begins on clipped copies, and lets the tails out
+by stages.
 """
 
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from .._network.arrays import Array
-from .._rows.base import Block, Kernel, Rows, Sums
-from .summary import Summary, summarize
+from .._rows.base import Block, Rows, Summable
+from .._rows.changed import ChangedRows
+from .summary import Summary
 
-# Only features with a larger spread than this can dwarf the others.
-_LARGE = 10
-# A feature has outliers if its spread within _FAR spreads of the mean is _GROSS
-# times smaller.
-_FAR, _GROSS = 3, 30
+# The penalty keeps a feature of smaller spread from mattering on a still finer scale.
+_LARGE = 3
+# A feature has outliers if its spread is this many times its typical one.
+_GROSS = 20
+# The typical spread is taken from a sample of at most so many rows, and values.
+_ROWS, _VALUES = 2000, 2_000_000
 
 
-@dataclass(frozen=True)
-class _Inliers:
-    """The same rows, with a sample weight of zero for the outliers."""
+class Outliers(NamedTuple):
+    """The features that have some, and where their other values lie."""
 
-    rows: Rows
     columns: Array
-    summary: Summary
+    centre: Array
+    typical_spread: Array
 
-    def sum(self, kernel: Kernel) -> Sums:
-        return self.rows.sum(partial(_on_inliers, kernel, self.columns, self.summary))
+    def clipped(self, rows: Summable, spreads: float) -> Summable:
+        """Return the rows, with these features kept within so many typical spreads."""
+        low, high = np.outer([-np.inf, np.inf], np.ones(rows.shape[1]))
+        low[self.columns] = self.centre - spreads * self.typical_spread
+        high[self.columns] = self.centre + spreads * self.typical_spread
+        return ChangedRows(rows, partial(_clip, low, high))
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.rows, name)
 
+def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
+    """Compare each feature's spread with the median deviation of its distinct values.
 
-def without_outliers(rows: Rows, summary: Summary) -> tuple[Rows, Summary]:
-    """Return the typical rows and their moments: nearly always, the arguments."""
+    A code counts once among those, however many rows hold it.
+    """
     columns = np.flatnonzero(summary.spread > _LARGE)
-    # With more features than rows, the basis must span every row.
-    if not columns.size or rows.shape[0] < rows.shape[1]:
-        return rows, summary
-    m, total, squares = rows.sum(partial(_near_moments, columns, summary))
-    columns = columns[squares / m - (total / m) ** 2 < _GROSS**-2]
     if not columns.size:
-        return rows, summary
-    inliers = _Inliers(rows, columns, summary)
-    if inliers.sum(lambda block: (block.m,))[0] < summary.m / 2:
-        return rows, summary
-    typical = summarize(inliers)
-    # A feature that varies only in the outliers still needs its weights.
-    spread = np.where(typical.spread > 0, typical.spread, summary.spread)
-    return inliers, replace(typical, spread=spread)
+        return None
+    n_rows = np.clip(_VALUES / rows.shape[1], 100, _ROWS)
+    sample = rows.sample(min(n_rows / rows.shape[0], 1)).collect()
+    X = sample.X[:, columns]
+    X = np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
+    if sample.sample_weight is not None and sample.sample_weight.any():
+        X = X[sample.sample_weight > 0]
+    X.sort(axis=0)
+    X[1:][X[1:] == X[:-1]] = np.nan
+    centre = _median(X)
+    typical = _median(abs(X - centre))
+    gross = (typical > 0) & (summary.spread[columns] > _GROSS * typical)
+    return Outliers(columns[gross], centre[gross], typical[gross]) if gross.any() else None
 
 
-def _standardized(columns: Array, summary: Summary, block: Block) -> Array:
-    X = block.X[:, columns]
-    values = X if isinstance(X, np.ndarray) else X.toarray()
-    return np.asarray((values - summary.mean[columns]) / summary.spread[columns]).T
+def _median(X: Array) -> Array:
+    """Return each column's median, NaN aside. numpy's own is slow on few rows."""
+    X, counts = np.sort(X, axis=0), (X == X).sum(axis=0, keepdims=True)
+    middle = np.vstack([(counts - 1) // 2, counts // 2])
+    return np.asarray(np.take_along_axis(X, middle, axis=0).mean(axis=0))
 
 
-def _near_moments(columns: Array, summary: Summary, block: Block) -> Sums:
-    values = _standardized(columns, summary, block)
-    near = abs(values) <= _FAR
-    values *= near
-    return block.total(near), block.total(values), block.total(values**2)
-
-
-def _on_inliers(kernel: Kernel, columns: Array, summary: Summary, block: Block) -> Sums:
-    near = (abs(_standardized(columns, summary, block)) <= _FAR).all(axis=0)
-    given = 1.0 if block.sample_weight is None else block.sample_weight
-    return kernel(block._replace(sample_weight=np.where(near, given, 0.0)))
+def _clip(low: Array, high: Array, block: Block) -> Block:
+    if isinstance(block.X, np.ndarray):
+        return block._replace(X=block.X.clip(low, high))
+    X = block.X.copy()
+    X.data = X.data.clip(low[X.indices], high[X.indices])
+    return block._replace(X=X)

@@ -56,5 +56,5 @@ def _extrapolate(data: TrainingSet, alpha: float, minima: list[Array]) -> Array:
     if len(minima) == 1:
         return minima[0]
     last, move = minima[1], minima[1] - minima[0]
-    cost = data.objective(alpha, line_search=True).cost
+    cost = data.objective(alpha, data.first_precision).cost
     return min([last, last + move / 2, last + move], key=cost)

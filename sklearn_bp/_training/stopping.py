@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from .._network.arrays import Array
-from .._rows.base import Rows
+from .._rows.base import Summable
 from .config import Result
 from .objective import Objective
 
@@ -27,7 +27,7 @@ class History:
     """The curves of one run and, with validation rows, its best weights."""
 
     def __init__(
-        self, objective: Objective, validation: Rows | None, report: Report
+        self, objective: Objective, validation: Summable | None, report: Report
     ) -> None:
         self._objective, self._validation, self._report = objective, validation, report
         self.costs: list[float] = []
@@ -68,3 +68,7 @@ def has_levelled_off(costs: list[float], window: float, tol: float, floor: float
         return False
     fall = costs[-int(window) - 1] - costs[-1]
     return fall < tol * window * max(costs[-1], floor)
+
+
+def ignore(cost: float, validation_loss: float | None) -> None:
+    """Report to nobody."""

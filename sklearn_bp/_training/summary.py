@@ -1,21 +1,19 @@
 """Weighted moments of the training data."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._network.arrays import Array
-from .._rows.base import Block, Rows, Sums
+from .._rows.base import Block, Summable, Sums
 
 # A spread below this share of the mean is the rounding error of a constant.
 _CONSTANT = 1e-13
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     """What starting weights, preconditioning and diagnosis know of the data."""
 
     m: float  # the total sample weight
@@ -24,7 +22,7 @@ class Summary:
     target_mean: Array
 
 
-def summarize(rows: Rows) -> Summary:
+def summarize(rows: Summable) -> Summary:
     """Take two passes, so that a large mean cannot swamp a small spread."""
     m, x_total, y_total = rows.sum(_totals)
     mean = x_total / m

@@ -8,8 +8,7 @@ import numpy as np
 from .._network.arrays import Array
 from .._rows.threads import borrow_threads
 from .config import FitConfig, Result
-from .initialize import initial_theta
-from .stopping import Report
+from .stopping import Report, ignore
 from .training_set import TrainingSet
 
 # Opens a report for each run of the solver.
@@ -20,21 +19,20 @@ def train(
     data: TrainingSet,
     config: FitConfig,
     starts: Iterable[Array] | None = None,
-    progress: Progress = lambda: nullcontext(lambda cost, validation_loss: None),
+    progress: Progress = lambda: nullcontext(ignore),
 ) -> Result:
-    """Minimise J from each start, by default random ones, and keep the lowest."""
+    """Minimise J from each start, by default fresh ones, and keep the lowest."""
 
     def run(start: Array) -> Result:
         with progress() as report:
             return config.solver.run(data, config, start, report)
 
     with borrow_threads(), np.errstate(all="ignore"):
-        starts = random_starts(data, config, config.n_init) if starts is None else starts
+        starts = fresh_starts(data, config, config.n_init) if starts is None else starts
         return min(map(run, starts), key=lambda result: result.cost)
 
 
-def random_starts(data: TrainingSet, config: FitConfig, count: int) -> Iterator[Array]:
+def fresh_starts(data: TrainingSet, config: FitConfig, count: int) -> Iterator[Array]:
     """Yield starting weights. A larger `count` only adds to them."""
-    rng, limits = np.random.default_rng(config.seed + 2), config.solver.spread_limits
-    for _ in range(count):
-        yield initial_theta(data.architecture, data.typical[1], limits, rng)
+    rng = np.random.default_rng(config.seed + 2)
+    return (config.solver.start(data, config, rng) for _ in range(count))

@@ -7,42 +7,57 @@ from typing import Any
 import numpy as np
 
 from .._network.arrays import Array
+from .._network.network import Architecture
+from .._network.parameters import count_weights
 from .._network.penalty import Penalty
-from .._rows.base import Rows
+from .._rows.base import Rows, Summable
+from .._rows.local import LocalRows
 from .objective import Objective
-from .outliers import without_outliers
+from .outliers import Outliers, find_outliers
 from .precondition.bases import Basis, input_basis
+from .span import Span, is_worth_a_span
 from .summary import Summary, summarize
 
 # The largest ratio of a feature's mean to its spread at which float32 will do:
 # for a line search, which must see tiny changes of J, and for predicting.
 _MAX_OFFSET_TO_SEARCH = 1e2
 _MAX_OFFSET_TO_PREDICT = 1e4
-# Outliers that inflate a spread this many times can stall a network.
-_SWAMPED = 1e3
+# From this many multiply-adds in a pass, float32 repays its set-up.
+_WORK_FOR_FLOAT32 = 1e7
+_SAFE_IN_FLOAT32 = 1e-9, 1e9
+# Converting X anew in each pass is slow beside this few units, so a small X is copied.
+_FEW_UNITS, _VALUES_TO_COPY = 64, 2**24
+_ALWAYS_COPIED = 2**20
+# The inputs' correlations are taken from this many rows.
+_ROWS_FOR_BASIS = 4000
+# The first stage has at least this many rows, and each has this many times the last's.
+_ROWS_PER_STAGE, _GROWTH = 2000, 5
+# Outliers are clipped at these multiples of their feature's typical spread, in turn.
+_CLIPS = 10.0 ** np.array([0.7, 2, 3.5, 5, 7, 10])
 
 
 class TrainingSet:
-    """Rows, and the validation rows for early stopping if there are any."""
+    """Rows, and the validation rows for early stopping if there are any.
 
-    def __init__(
-        self, rows: Rows, validation: Rows | None = None, summary: Summary | None = None
-    ) -> None:
-        self.rows, self.validation = rows, validation
-        self.architecture, self.summary = rows.architecture, summary or summarize(rows)
+    What it works out is cached, and may be set beforehand by a caller who knows it.
+    """
 
-    def precision(self, line_search: bool = False) -> np.dtype[Any]:
-        """Return X's precision, or float64 where w·x and the bias nearly cancel."""
-        most = _MAX_OFFSET_TO_SEARCH if line_search else _MAX_OFFSET_TO_PREDICT
-        mean, spread = self.summary.mean, self.summary.spread
-        offset = (abs(mean) > most * spread) & (spread > 0)
-        return np.dtype(np.float64) if offset.any() else self.rows.dtype
+    def __init__(self, rows: Any, validation: Rows | None = None) -> None:
+        self.rows: Rows = rows
+        self.validation = validation
+        self.architecture: Architecture = rows.architecture
 
-    def objective(self, alpha: float, line_search: bool, earlier_m: float = 0) -> Objective:
-        """Return J. `earlier_m` adds the rows of earlier calls to λ/m's m."""
-        m = self.summary.m
-        penalty = Penalty(float(alpha) / (m + earlier_m), self.architecture.sizes)
-        return Objective(self.rows, m, penalty, self.precision(line_search))
+    @classmethod
+    def known(cls, rows: Summable, **known: Any) -> "TrainingSet":
+        """Return rows that are trained on as they are, in one stage."""
+        data = cls(rows)
+        vars(data).update({"outliers": None, "span": None, "stages": []} | known)
+        return data
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The moments."""
+        return summarize(self.rows)
 
     @cached_property
     def baseline(self) -> float:
@@ -50,28 +65,109 @@ class TrainingSet:
         return self.architecture.head.constant_cost(self.summary.target_mean, self._average)
 
     @cached_property
-    def typical(self) -> tuple[Rows, Summary]:
-        """The rows from whose moments to start and to precondition."""
-        data = self.rows, self.summary
-        return without_outliers(*data) if self._saturates else data
+    def outliers(self) -> Outliers | None:
+        """The features with gross outliers."""
+        return find_outliers(self.rows, self.summary)
+
+    @cached_property
+    def typical(self) -> Summary:
+        """The moments without outliers, if units can saturate on those."""
+        sizes, g, _ = self.architecture
+        if g.saturates and len(sizes) > 2 and self.outliers:
+            return summarize(self.outliers.clipped(self.rows, _CLIPS[0]))
+        return self.summary
+
+    @cached_property
+    def span(self) -> tuple[Span, "TrainingSet"] | None:
+        """For few, long rows: their span, and the same data in its coordinates."""
+        if self.outliers or not is_worth_a_span(self.rows, self.summary):
+            return None
+        span = Span(self.rows.collect())
+        inner = TrainingSet.known(span.rows)
+        inner.validation = self.validation and span.restrict(self.validation.collect())
+        return span, inner
+
+    @cached_property
+    def stages(self) -> list["TrainingSet"]:
+        """Easier problems, whose minima lead to this one's: samples, and clipped rows."""
+        shares: list[float] = []
+        share = 1 / _GROWTH
+        # Training on a sample would overfit out of the validation rows' sight.
+        while share * self.rows.shape[0] >= _ROWS_PER_STAGE and not self.validation:
+            shares.insert(0, share)
+            share /= _GROWTH
+        samples: list[Summable] = [self.rows.sample(share) for share in shares]
+        if not (outliers := self.outliers):
+            return [stage for stage in map(self._sample_stage, samples) if stage.summary.m]
+        reach = np.max(self.summary.spread[outliers.columns] / outliers.typical_spread)
+        first, *later = _CLIPS[reach > _CLIPS]
+        rows = [outliers.clipped(some, first) for some in (*samples, self.rows)]
+        stages = [TrainingSet.known(some) for some in rows if some.sum(_m)[0]]
+        return stages + [
+            TrainingSet.known(outliers.clipped(self.rows, clip), outliers=outliers)
+            for clip in later
+        ]
 
     @cached_property
     def basis(self) -> Basis:
         """The input layer's basis."""
-        return input_basis(*self.typical, self.precision(line_search=True))
+        rows, share = self.rows, _ROWS_FOR_BASIS / self.rows.shape[0]
+        if share < 0.5 and hasattr(rows, "sample"):
+            rows = rows.sample(share)
+        return input_basis(rows, self.summary, self.first_precision)
 
-    def swamped_features(self) -> Array:
-        """Return the features whose outliers hide their other values from training."""
-        if self._saturates:
-            return np.empty(0, int)
-        _, typical = without_outliers(self.rows, self.summary)
-        return np.flatnonzero(self.summary.spread > _SWAMPED * typical.spread)
+    def precision(self, line_search: bool = False) -> np.dtype[Any]:
+        """Return X's precision, or float64 where w·x and the bias nearly cancel."""
+        most = _MAX_OFFSET_TO_SEARCH if line_search else _MAX_OFFSET_TO_PREDICT
+        rough = self._is_offset(most) or (line_search and self.outliers)
+        return np.dtype(np.float64) if rough else self.rows.dtype
 
-    @property
-    def _saturates(self) -> bool:
-        """Only units that saturate can ignore an outlier. Others must scale to it."""
-        return len(self.architecture.sizes) > 2 and self.architecture.activation.saturates
+    @cached_property
+    def first_precision(self) -> np.dtype[Any]:
+        """The precision in which L-BFGS begins. Most iterations need no float64."""
+        work = self.rows.shape[0] * count_weights(self.architecture.sizes)
+        size = np.hypot(self.summary.mean, self.summary.spread).max(initial=0)
+        safe = _SAFE_IN_FLOAT32[0] < size < _SAFE_IN_FLOAT32[1] and not self.outliers
+        if work > _WORK_FOR_FLOAT32 and safe and not self._is_offset(_MAX_OFFSET_TO_SEARCH):
+            return np.dtype(np.float32)
+        return self.precision(line_search=True)
+
+    def objective(
+        self, alpha: float, dtype: np.dtype[Any], earlier_m: float = 0
+    ) -> Objective:
+        """Return J, with passes in `dtype`. `earlier_m` adds to λ/m's m."""
+        m = self.summary.m
+        penalty = Penalty(float(alpha) / (m + earlier_m), self.architecture.sizes)
+        return Objective(self.rows, m, penalty, dtype)
+
+    @cached_property
+    def first_rows(self) -> Summable:
+        """The rows for passes in `first_precision`: a ready copy, where that is small."""
+        rows = self.rows
+        if not isinstance(rows, LocalRows):
+            return rows
+        few_units = sum(self.architecture.sizes[1:]) <= _FEW_UNITS
+        values = rows.X.size * rows.shape[0] / rows.X.shape[0]
+        values += rows.shape[0] * self.architecture.sizes[-1] / 4
+        if values > (_VALUES_TO_COPY if few_units else _ALWAYS_COPIED):
+            return rows
+        return rows.in_blocks(self.first_precision)
+
+    def _sample_stage(self, rows: Summable) -> "TrainingSet":
+        summary = self.summary._replace(m=float(rows.sum(_m)[0]))
+        shared = {
+            name: getattr(self, name) for name in ("baseline", "basis", "first_precision")
+        }
+        return TrainingSet.known(rows, summary=summary, **shared)
+
+    def _is_offset(self, most: float) -> bool:
+        mean, spread = self.summary.mean, self.summary.spread
+        return bool(((abs(mean) > most * spread) & (spread > 0)).any())
 
     def _average(self, function: Callable[[Array], Array]) -> Array:
         (total,) = self.rows.sum(lambda block: (block.total(function(block.y)),))
         return np.asarray(total / self.summary.m)
+
+
+def _m(block: Any) -> tuple[Any]:
+    return (block.m,)

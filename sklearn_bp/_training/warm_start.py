@@ -9,7 +9,7 @@ from .._network.arrays import Array
 from .._network.network import FittedNetwork
 from .._rows.base import Block, Sums
 from .config import FitConfig, Result
-from .train import Progress, random_starts, train
+from .train import Progress, fresh_starts, train
 from .training_set import TrainingSet
 
 # A fresh start replaces a warm one only if its J is below this share of the other's.
@@ -23,7 +23,7 @@ def train_further(
 ) -> Result:
     """Go on from `theta`, which was fitted at `alpha`, or afresh if that cannot help."""
     run = partial(train, data, config, progress=progress)
-    fresh = partial(random_starts, data, config)
+    fresh = partial(fresh_starts, data, config)
     # On tiny features even a fresh network is flat, and would be no cure.
     if _has_collapsed(data, theta) and not _has_collapsed(data, next(fresh(1))):
         return run()

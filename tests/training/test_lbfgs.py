@@ -27,7 +27,7 @@ from sklearn_bp import BPClassifier, cost_and_gradient
 from sklearn_bp._training.objective import Objective
 
 # One shape for each way of preconditioning.
-SHAPES = {(60, 8): "EigenBasis", (30, 400): "SpanBasis", (1030, 1100): "DiagonalBasis"}
+SHAPES = {(60, 8): "EigenBasis", (30, 400): "span", (1030, 1100): "DiagonalBasis"}
 
 
 def random_problem(shape):

@@ -126,7 +126,7 @@ class Sigmoids(ClassHead):
         sign += 1
         np.multiply(sign, z, out=t)
         # Past t = 40 the two equal t and ±1 to the last bit, so eᵗ need not overflow.
-        np.exp(np.minimum(t, 40, out=e), out=e)
+        np.exp(t.clip(-np.inf, 40, out=e), out=e)
         np.maximum(np.log1p(e, out=terms), t, out=terms)
         e /= np.add(e, 1, out=t)
         return terms.sum(axis=0), np.multiply(e, sign, out=e)

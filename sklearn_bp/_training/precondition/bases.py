@@ -10,16 +10,15 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from ..._network.arrays import Array
 from ..._network.backprop import Layer
-from ..._rows.base import Block, Rows, Sums
+from ..._rows.base import Block, Summable, Sums
 from ..summary import Summary
 
 # Beyond this size an eigendecomposition costs more than it saves.
 _MAX_DECOMPOSED = 1024
-# Up to this many features, their covariance is cheap however few the rows.
-_FEW_FEATURES = 256
 
 
 class Basis(Protocol):
@@ -34,9 +33,6 @@ class Basis(Protocol):
     def contract(self, gradient: Array) -> Array:
         """Return gradient·P, the gradient in these coordinates."""
 
-    def visible(self, W: Array) -> Array:
-        """Return the part of the weights W that the basis can move."""
-
 
 @dataclass
 class EigenBasis:
@@ -45,7 +41,6 @@ class EigenBasis:
     variances: Array
     lengths: Array
     matrix: Array
-    varies: Array
 
     @classmethod
     def build(
@@ -53,18 +48,19 @@ class EigenBasis:
     ) -> "EigenBasis":
         """Decompose the covariance of inputs·`unit`. A `unit` of 0 drops an input."""
         varies = unit > 0
-        variances, vectors = np.linalg.eigh(covariance[np.ix_(varies, varies)])
+        variances, vectors = eigh(covariance[varies][:, varies])
         matrix = np.zeros((len(mean) + 1, len(variances) + 1))
         matrix[1:][varies, 1:] = vectors * unit[varies, np.newaxis]
         lengths = np.einsum("ij,ij->j", matrix, matrix)
         matrix[0] = -mean @ matrix[1:]
         matrix[0, 0] = 1
-        return cls(np.r_[1, variances.clip(min=0)], lengths, matrix.astype(dtype), varies)
+        return cls(np.r_[1, variances.clip(min=0)], lengths, matrix.astype(dtype))
 
     @classmethod
     def from_moments(cls, mean: Array, square: Array, dtype: np.dtype[Any]) -> "EigenBasis":
         """Decompose inputs that need no rescaling, given the means of a and a·aᵀ."""
-        return cls.build(mean, square - np.outer(mean, mean), np.ones_like(mean), dtype)
+        covariance = (square - np.outer(mean, mean)).astype(dtype, copy=False)
+        return cls.build(mean, covariance, np.ones_like(mean), dtype)
 
     def axes(self) -> Layer:
         """Return the (b, W) for which b + W·a is the inputs a along the axes."""
@@ -75,16 +71,13 @@ class EigenBasis:
         turn = self.from_moments(mean, square, self.matrix.dtype)
         matrix = self.matrix @ turn.matrix
         lengths = np.square(matrix[1:], dtype=float).sum(axis=0)
-        return EigenBasis(turn.variances, lengths, matrix, self.varies)
+        return EigenBasis(turn.variances, lengths, matrix)
 
     def expand(self, coordinates: Array) -> Array:
         return self._times(coordinates, self.matrix.T)
 
     def contract(self, gradient: Array) -> Array:
         return self._times(gradient, self.matrix)
-
-    def visible(self, W: Array) -> Array:
-        return np.asarray(W * self.varies)
 
     @staticmethod
     def _times(values: Array, matrix: Array) -> Array:
@@ -113,9 +106,6 @@ class DiagonalBasis:
         centred *= self._unit
         return centred
 
-    def visible(self, W: Array) -> Array:
-        return np.asarray(W * self._varies)
-
 
 class LeadingBasis:
     """Centred inputs, of which only the `leading` ones are turned to their principal axes.
@@ -124,7 +114,7 @@ class LeadingBasis:
     """
 
     def __init__(self, variances: Array, leading: Array, covariance: Array) -> None:
-        values, self._turn = np.linalg.eigh(covariance)
+        values, self._turn = eigh(covariance)
         self._leading = leading + 1
         self.variances = np.r_[1, variances]
         self.variances[self._leading] = values.clip(min=0)
@@ -136,73 +126,34 @@ class LeadingBasis:
     def contract(self, gradient: Array) -> Array:
         return self._turned(gradient, self._turn)
 
-    def visible(self, W: Array) -> Array:
-        return W
-
     def _turned(self, values: Array, turn: Array) -> Array:
         values = values.astype(turn.dtype)
         values[:, self._leading] = values[:, self._leading] @ turn
         return values
 
 
-class SpanBasis:
-    """The principal axes of few, long rows, held as combinations of those rows.
-
-    The minimum of J lies in their span: weights outside it only add penalty.
-    """
-
-    def __init__(self, rows: Rows, summary: Summary) -> None:
-        self._rows, self._mean = rows, summary.mean
-        n_rows = rows.shape[0]
-        share = rows.sum(partial(_sample_weights, n_rows))[0] / summary.m
-        # Row i of centring·X is √share_i · (x_i − mean).
-        centring = np.sqrt(share)[:, np.newaxis] * (np.eye(n_rows) - share)
-        gram = rows.gram()
-        variances, vectors = np.linalg.eigh(centring @ gram @ centring.T)
-        real = variances > 1e-13 * (share @ gram.diagonal())
-        self._mix = centring.T @ (vectors[:, real] / np.sqrt(variances[real]))
-        self.variances = np.r_[1, variances[real]]
-        self.lengths = np.r_[0, np.ones(real.sum())]
-
-    def expand(self, coordinates: Array) -> Array:
-        W = self._to_weights(coordinates[:, 1:])
-        return np.column_stack([coordinates[:, 0] - W @ self._mean, W])
-
-    def contract(self, gradient: Array) -> Array:
-        centred = gradient[:, 1:] - np.outer(gradient[:, 0], self._mean)
-        return np.column_stack([gradient[:, 0], self._from_weights(centred)])
-
-    def visible(self, W: Array) -> Array:
-        return self._to_weights(self._from_weights(W))
-
-    def _to_weights(self, coordinates: Array) -> Array:
-        kernel = partial(_combine_rows, coordinates @ self._mix.T)
-        return np.asarray(self._rows.sum(kernel)[0])
-
-    def _from_weights(self, W: Array) -> Array:
-        kernel = partial(_project_rows, W, len(self._mix))
-        return np.asarray(self._rows.sum(kernel)[0] @ self._mix)
-
-
-def input_basis(rows: Rows, summary: Summary, dtype: np.dtype[Any]) -> Basis:
-    """Choose the input layer's basis by the shape of X, and compute it."""
-    n_rows, n_features = rows.shape
+def input_basis(rows: Summable, summary: Summary, dtype: np.dtype[Any]) -> Basis:
+    """Return the input layer's basis. The correlations may come from a sample, `rows`."""
     mean, spread = summary.mean, summary.spread
     # One huge feature, such as a timestamp, would drown the others' eigenvalues.
-    # The span cannot rescale it, so it is only for features of comparable size.
     unit = (spread > 0) / np.maximum(min(spread.max(), 1) or 1, spread / 10)
-    comparable = spread.any() and (
-        np.hypot(mean, spread).max() < 1e3 * np.median(spread[spread > 0])
-    )
-    few_rows = n_rows < min(n_features, _MAX_DECOMPOSED)
-    if few_rows and n_features > _FEW_FEATURES and comparable:
-        return SpanBasis(rows, summary)
-    if n_features > _MAX_DECOMPOSED:
+    if len(mean) > _MAX_DECOMPOSED:
         return DiagonalBasis(mean, spread**2, unit)
     (scatter,) = rows.sum(partial(_scatter, mean.astype(dtype), unit.astype(dtype)))
-    covariance = scatter / summary.m
+    size = np.sqrt(scatter.diagonal().clip(min=0))
+    factor = np.divide(spread * unit, size, out=np.zeros_like(size), where=size > 0)
+    covariance = scatter * np.outer(factor, factor)
     np.fill_diagonal(covariance, (spread * unit) ** 2)
-    return EigenBasis.build(mean, covariance, unit, dtype)
+    return EigenBasis.build(mean, covariance.astype(dtype), unit, dtype)
+
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    """Decompose a symmetric matrix in its own precision, which numpy's does not."""
+    solve = lapack.ssyevd if matrix.dtype == np.float32 else lapack.dsyevd
+    values, vectors, failed = solve(matrix) if len(matrix) else (np.empty(0), matrix, 0)
+    if failed:
+        raise FloatingPointError("the curvature overflowed")
+    return values, vectors
 
 
 def weighted_square(values: Array, block: Block) -> Array:
@@ -227,21 +178,3 @@ def _scatter(mean: Array, unit: Array, block: Block) -> Sums:
     half = block.total(X.T) - block.m * centre / 2
     correction = np.outer(half, centre)
     return ((X.T @ weighted).toarray() - correction - correction.T,)
-
-
-def _sample_weights(n_rows: int, block: Block) -> Sums:
-    sample_weight = np.zeros(n_rows)
-    sample_weight[block.position] = (
-        1 if block.sample_weight is None else block.sample_weight
-    )
-    return (sample_weight,)
-
-
-def _combine_rows(mix: Array, block: Block) -> Sums:
-    return (mix[:, block.position] @ block.X,)
-
-
-def _project_rows(W: Array, n_rows: int, block: Block) -> Sums:
-    projections = np.zeros((len(W), n_rows))
-    projections[:, block.position] = W @ block.X.T
-    return (projections,)

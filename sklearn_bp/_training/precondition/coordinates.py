@@ -12,9 +12,9 @@ import numpy as np
 from ..._network.arrays import Array
 from ..._network.parameters import roll, unroll
 from ..objective import Objective
-from .bases import Basis
+from .bases import Basis, eigh
 from .kfac import estimate_factors
-from .tuning import tuning_for
+from .tuning import Tuning
 
 # Bounds the step along directions in which the estimate finds no curvature.
 _DAMPING = 1e-5
@@ -30,23 +30,30 @@ class Preconditioner:
     """The change of variables that suits J near `theta`, where it has `gradient`."""
 
     def __init__(
-        self, objective: Objective, basis: Basis, theta: Array, gradient: Array
+        self,
+        objective: Objective,
+        tuning: Tuning,
+        basis: Basis,
+        theta: Array,
+        gradient: Array,
     ) -> None:
-        tuning, dtype = tuning_for(objective.rows.architecture), objective.dtype
-        factors = estimate_factors(objective, basis, theta, tuning.curvature_weighted)
+        dtype = objective.dtype
+        factors = estimate_factors(objective, basis, theta)
         self._sizes = objective.rows.architecture.sizes
         self._layers: list[_Layer] = []
         gradients = roll(gradient, self._sizes)
         for (inputs, G), layer_gradient in zip(factors, gradients, strict=True):
             curvatures, rotation = G, None
             if G.ndim == 2:
-                curvatures, vectors = np.linalg.eigh(G)
-                rotation = vectors.astype(dtype)
+                curvatures, rotation = eigh(G.astype(dtype, copy=False))
             needed = np.sqrt(np.mean(layer_gradient[:, 0] ** 2)) / tuning.reach
             curvatures = curvatures.clip(min=0) + max(needed - curvatures.max(), 0)
             curvature = np.outer(curvatures, inputs.variances)
-            penalty = objective.penalty.curvature * (inputs.lengths + tuning.decay_damping)
-            curvature += penalty + _DAMPING
+            # Damping is in the weights' units, or it would hide a large feature's details.
+            decay, share = objective.penalty.curvature, inputs.lengths.clip(max=1)
+            share[0] = 1
+            damping = (decay * tuning.decay_damping + _DAMPING) * share
+            curvature += decay * inputs.lengths + damping + 100 * np.finfo(dtype).eps
             scale = (1 / np.sqrt(curvature)).astype(dtype)
             self._layers.append(_Layer(inputs, rotation, scale))
 

@@ -14,8 +14,10 @@ from ..._network.backprop import Layer, weighted_input
 from ..._network.network import FittedNetwork
 from ..._network.parameters import roll
 from ..._rows.base import Block, Sums
+from ..._rows.changed import ChangedRows
 from ..objective import Objective
-from .bases import Basis, DiagonalBasis, EigenBasis, weighted_square
+from ..summary import summarize
+from .bases import Basis, DiagonalBasis, EigenBasis, input_basis, weighted_square
 
 # Hidden layers are decomposed at every refresh, so wider ones keep diagonals only.
 _MAX_DECOMPOSED = 400
@@ -32,20 +34,18 @@ class Factors(NamedTuple):
     G: Array  # a vector stands for a diagonal matrix
 
 
-def estimate_factors(
-    objective: Objective, basis: Basis, theta: Array, weighted: bool
-) -> list[Factors]:
+def estimate_factors(objective: Objective, basis: Basis, theta: Array) -> list[Factors]:
     """Return each layer's factors at `theta`. `basis` suits the plain rows of X.
 
-    If `weighted`, a row counts as much as the loss curves there. Rows that are
+    A row counts as much as the loss curves there. Rows that are
     fitted with confidence then drop out, as they do from J's true curvature.
     """
     network = objective.network(theta)
     n_features, n_units = network.sizes[:2]
     cheap = n_features <= min(_FEATURES_PER_UNIT * n_units, _MAX_DECOMPOSED)
-    refinable = basis if weighted and cheap and isinstance(basis, EigenBasis) else None
+    refinable = basis if cheap and isinstance(basis, EigenBasis) else None
     axes = refinable.axes() if refinable else None
-    kernel = partial(_moments, network, weighted, axes)
+    kernel = partial(_moments, network, axes)
     output_curvature, total, *sums = objective.rows.sum(kernel)
     G = output_curvature / objective.m
     means = [item / total for item in sums]
@@ -56,34 +56,62 @@ def estimate_factors(
         factors.append(Factors(_hidden_basis(mean, square, objective), G))
         G = _curvature_below(G, Theta[:, 1:], slopes)
     if refinable:
-        mean, square = means
-        basis = refinable.refined(mean, square)
+        m, mean, square = sums[-3:]
+        basis = refinable.refined(mean / m, square / m)
     return [Factors(basis, G), *reversed(factors)]
 
 
-def _moments(
-    network: FittedNetwork, weighted: bool, axes: Layer | None, block: Block
-) -> Sums:
+def curvature_basis(objective: Objective, theta: Array) -> Basis:
+    """Return the input layer's basis for the rows along which J curves at `theta`.
+
+    An outlier that saturates the first layer, or the output, then has no say.
+    """
+    rows = ChangedRows(
+        objective.rows, partial(_weigh_by_curvature, objective.network(theta))
+    )
+    return input_basis(rows, summarize(rows), objective.dtype)
+
+
+def _weigh_by_curvature(network: FittedNetwork, block: Block) -> Block:
+    (_, *hidden), z = network.forward(block.X, block.empty)
+    s = network.head.curvature(network.head.output(z, z)).sum(axis=0, dtype=float)
+    if hidden:
+        network.activation.slope(hidden[0], slope := np.empty_like(hidden[0]))
+        s *= _unsaturated(slope)
+    return _reweighted(block, s + 1e-100)
+
+
+def _unsaturated(slope: Array) -> Array:
+    """Return how much of a change in each row's z gets through the layer."""
+    return np.asarray(np.einsum("ij,ij->j", slope, slope) / len(slope) + _MIN_CURVATURE)
+
+
+def _reweighted(block: Block, factor: Array) -> Block:
+    given = block.sample_weight
+    return block._replace(sample_weight=factor if given is None else factor * given)
+
+
+def _moments(network: FittedNetwork, axes: Layer | None, block: Block) -> Sums:
     """Sum the output's curvature and the sample weights, then the layers' moments.
 
     Those are a, a·aᵀ and g′·g′ᵀ for each hidden layer from the last to the first,
-    and then v and v·vᵀ, where v is x along the `axes`.
+    and then 1, v and v·vᵀ, where v is x along the `axes`.
     """
     (x, *hidden), z = network.forward(block.X, block.empty)
     curvature = network.head.curvature(network.head.output(z, z))
     sums = [block.total(curvature)]
-    if weighted:
-        s = curvature.sum(axis=0) + _MIN_CURVATURE
-        given = block.sample_weight
-        block = block._replace(sample_weight=s if given is None else s * given)
+    block = _reweighted(block, curvature.sum(axis=0) + _MIN_CURVATURE)
     sums.append(block.m)
     for a in reversed(hidden):
         slope = block.empty(a.shape, a.dtype)
         network.activation.slope(a, slope)
+        unsaturated = _unsaturated(slope)
         sums += [block.total(a), _square(a, block), _square(slope, block)]
     if axes is not None:
         v = weighted_input(axes, x, block.empty)
-        sums += [block.total(v), weighted_square(v, block)]
+        if hidden:
+            block = _reweighted(block, unsaturated)
+        sums += [block.m, block.total(v), weighted_square(v, block)]
     return tuple(sums)
 
 

@@ -16,28 +16,33 @@ class Tuning(NamedTuple):
     # How far a Newton step may shift z, even along G's stiffest direction. Small weights
     # above a layer promise it almost no curvature, and the step would saturate its units.
     reach: float
-    # Whether each row counts in the factors as much as the loss curves there.
-    curvature_weighted: bool
+    # The first step's share of the Newton step. Each layer's estimate ignores that the
+    # others move too, so the whole step overshoots.
+    first_step: float
     # Right on a kink, the gradient tells of one side only and the line search fails. The
     # run then hops across, by a step that the gradient expects to gain this share of J.
     hop: float
+    # Multiplies `tol`, where J may all but stall and then fall again.
+    caution: float = 1
+    memory_factor: int = 1
 
 
-_SMOOTH = Tuning(
-    schedule=(5, 8, 13, 20, 30, 50),
-    decay_damping=0.4,
-    reach=0.3,
-    curvature_weighted=False,
-    hop=0,
-)
+_SMOOTH = Tuning((5, 8, 14, 24, 40), decay_damping=0.6, reach=0.3, first_step=0.3, hop=0)
 # Only L-BFGS's memory knows the kinks, so restarts cost more. Steps are more wary,
 # since a unit that no row switches on gets no gradient to bring it back.
-_KINKED = Tuning(
-    schedule=(7, 14, 100), decay_damping=2.0, reach=0.1, curvature_weighted=True, hop=0.01
+_KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, hop=0.01)
+# With no hidden layer, each class curves along other outliers, which A ⊗ G cannot say.
+# L-BFGS must learn that itself, in iterations that are cheap.
+_CONVEX = Tuning(
+    (5, 10, 60), 0.6, 0.3, first_step=1, hop=0.01, caution=0.01, memory_factor=4
 )
 
 
-def tuning_for(architecture: Architecture) -> Tuning:
+def tuning_for(architecture: Architecture, outliers: bool) -> Tuning:
     """Choose by the activation of the hidden layers, if there are any."""
     sizes, g, _ = architecture
-    return _KINKED if g.has_kinks and len(sizes) > 2 else _SMOOTH
+    tuning = _KINKED if g.has_kinks and len(sizes) > 2 else _SMOOTH
+    if not outliers:
+        return tuning
+    # The curvature along an outlier comes and goes within a few steps.
+    return _CONVEX if len(sizes) == 2 else tuning._replace(schedule=(5, 8, 13), hop=0.01)

@@ -12,16 +12,19 @@ from scipy.optimize import minimize
 
 from ..._network.arrays import Array
 from ..config import FitConfig, Result
+from ..initialize import initial_theta
 from ..precondition.coordinates import Preconditioner
+from ..precondition.kfac import curvature_basis
 from ..precondition.tuning import tuning_for
-from ..stopping import History, Patience, Report, has_levelled_off
+from ..stopping import History, Patience, Report, has_levelled_off, ignore
 from ..training_set import TrainingSet
 
-# scipy's own work grows with its memory, and more than this saves no iterations.
-_CORRECTIONS = 5
-# The first step's share of the Newton step. Each layer's estimate ignores that
-# the others move too, so the whole step overshoots.
-_FIRST_STEP = 0.15
+# Of one line search. An outlier can put a wall in J that takes dozens to find.
+_TRIALS = 60
+# Passes in float32 end when an iteration lowers J by less than this share.
+_FLOAT32_NOISE = 2e-6
+# A stage gets more iterations the more rows it has for each weight, since it overfits less.
+_STAGE_ITERATIONS, _STAGE_TOL = (18, 60), 2e-3
 # Below this share of the baseline's cost, J is as good as zero.
 _NEGLIGIBLE_COST = 1e-3
 
@@ -41,17 +44,43 @@ class LBFGS:
     """Full-batch steps, with a line search."""
 
     max_fun: int = 15000
+    memory: int = 7  # scipy's own work grows with it, and more saves no iterations
     near_minimum: bool = False  # there the curvature has settled, so restarts are rare
 
     name = "lbfgs"
-    spread_limits = (0, math.inf)  # as in `MiniBatch`
+
+    def start(
+        self, data: TrainingSet, config: FitConfig, rng: np.random.Generator
+    ) -> Array:
+        """Draw starting weights, and train them through any easier stages."""
+        first = data.stages[0] if data.stages else data
+        theta = initial_theta(data.architecture, first.summary, (0, math.inf), rng)
+        for stage in data.stages:
+            rows_per_weight = stage.rows.shape[0] / len(theta)
+            iterations = np.clip(25 * math.sqrt(rows_per_weight), *_STAGE_ITERATIONS)
+            rough = replace(
+                config,
+                alpha=config.alpha * stage.summary.m / data.summary.m,
+                max_iter=min(config.max_iter, int(iterations)),
+                tol=max(config.tol, _STAGE_TOL),
+                n_iter_no_change=3,
+            )
+            theta = _Run(self, stage, rough, theta, ignore).finish().theta
+        return theta
 
     def run(
         self, data: TrainingSet, config: FitConfig, start: Array, report: Report
     ) -> Result:
         """Minimise J from `start`, which is not modified."""
-        result = _Run(self, data, config, start, report).finish()
-        return replace(result, theta=result.theta.astype(data.precision(), copy=False))
+        if data.span:
+            span, inner = data.span
+            result = self.run(inner, config, span.project(start), report)
+            theta = span.lift(result.theta)
+        else:
+            run = _Run(self, data, config, start, report)
+            result = run.in_full_precision(run.finish())
+            theta = result.theta
+        return replace(result, theta=theta.astype(data.precision(), copy=False))
 
 
 class _Run:
@@ -65,20 +94,24 @@ class _Run:
         start: Array,
         report: Report,
     ) -> None:
-        self.solver, self.basis, self.config = solver, data.basis, config
-        self.objective = objective = data.objective(config.alpha, line_search=True)
-        self.history = History(objective, data.validation, report)
+        self.solver, self.data, self.config = solver, data, config
+        self.exact = data.objective(config.alpha, data.precision(line_search=True))
+        self.objective = replace(
+            self.exact, rows=data.first_rows, dtype=data.first_precision
+        )
+        self.history = History(self.objective, data.validation, report)
         theta = start.astype(np.float64)
-        if objective.penalty.curvature:
-            # Weights that no row can see are zero at the minimum. Start there.
+        if config.alpha:
+            # The weights of constant features are zero at the minimum. Start there.
             b, W = data.architecture.network(theta).layers[0]
-            visible = data.basis.visible(W)
-            b += (W - visible) @ data.summary.mean
-            W[...] = visible
+            constant = data.summary.spread == 0
+            b += W[:, constant] @ data.summary.mean[constant]
+            W[:, constant] = 0
         self.floor = _NEGLIGIBLE_COST * (data.baseline or 1)
-        self.patience, self.tuning = Patience(config.tol), tuning_for(data.architecture)
-        self.point = self.trial = _Point(theta, *objective.cost_and_gradient(theta))
-        self.evaluations = 1
+        self.patience = Patience(config.tol)
+        self.tuning = tuning_for(data.architecture, bool(data.outliers))
+        self.point = self.trial = _Point(theta, *self.objective.cost_and_gradient(theta))
+        self.lowest, self.evaluations = self.point, 1
         self.stop_reason: str | None = None
         if not (math.isfinite(self.point.cost) and np.isfinite(self.point.gradient).all()):
             raise FloatingPointError("the cost or its gradient overflowed")
@@ -87,16 +120,38 @@ class _Run:
         schedule = self.tuning.schedule
         lengths = chain(() if self.solver.near_minimum else schedule, repeat(schedule[-1]))
         while self.stop_reason is None:
-            origin, iterations = self.point, next(lengths)
+            origin, iterations, data = self.point, next(lengths), self.data
+            basis = (
+                curvature_basis(self.objective, origin.theta)
+                if data.outliers
+                else data.basis
+            )
             coordinates = Preconditioner(
-                self.objective, self.basis, origin.theta, origin.gradient
+                self.objective, self.tuning, basis, origin.theta, origin.gradient
             )
             self._descend(origin, coordinates, iterations)
-            if self._is_stuck_at(origin):
+            if self._has_outgrown_float32(origin):
+                self.objective, theta = self.exact, self.point.theta
+                self.point = _Point(theta, *self.exact.cost_and_gradient(theta))
+            elif self._is_stuck_at(origin):
                 self._escape_or_stop(coordinates, iterations)
         if not self.history.costs:
             self.history.record(self.point.theta, self.point.cost)
         return self.history.result(self.point.theta, self.stop_reason)
+
+    def in_full_precision(self, result: Result) -> Result:
+        """Give the returned weights their exact cost."""
+        if self.data.first_precision == self.exact.dtype:
+            return result
+        cost = self.exact.cost(result.theta)
+        costs = [cost if value == result.cost else value for value in result.costs]
+        return replace(result, cost=cost, costs=costs)
+
+    def _has_outgrown_float32(self, origin: _Point | None = None) -> bool:
+        if self.objective.dtype == self.exact.dtype or self.stop_reason:
+            return False
+        is_slow = has_levelled_off(self.history.costs, 2, _FLOAT32_NOISE, self.floor)
+        return is_slow or (origin is not None and self._is_stuck_at(origin))
 
     def _is_stuck_at(self, point: _Point) -> bool:
         return self.stop_reason is None and not self.point.cost < point.cost
@@ -122,9 +177,9 @@ class _Run:
         self, origin: _Point, coordinates: Preconditioner, iterations: int
     ) -> None:
         """Run scipy once, in `coordinates` about `origin`."""
-        slope = coordinates.contract(origin.gradient)
+        slope, self.lowest = coordinates.contract(origin.gradient), origin
         # scipy's first step has length 1.
-        unit = _FIRST_STEP * float(np.linalg.norm(slope))
+        unit = self.tuning.first_step * float(np.linalg.norm(slope))
 
         def cost(u: Array) -> float:
             if not u.any():
@@ -139,7 +194,13 @@ class _Run:
                 return unit * slope
             return unit * coordinates.contract(self.trial.gradient)
 
-        options = {"maxiter": iterations, "maxcor": _CORRECTIONS, "ftol": 0, "gtol": 0}
+        options = {
+            "maxiter": iterations,
+            "maxcor": self.solver.memory * self.tuning.memory_factor,
+            "ftol": 0,
+            "gtol": 0,
+            "maxls": _TRIALS,
+        }
         with suppress(_LeaveScipy):
             minimize(
                 cost,
@@ -149,6 +210,10 @@ class _Run:
                 callback=self._accept,
                 options=options,
             )
+            # A line search that fails may yet have come upon a lower point.
+            if self.lowest.cost < self.point.cost:
+                self.trial = self.lowest
+                self._accept(slope)
 
     def _try(self, theta: Array) -> None:
         if self.evaluations >= self.solver.max_fun:
@@ -156,6 +221,8 @@ class _Run:
             raise _LeaveScipy
         self.evaluations += 1
         self.trial = _Point(theta, *self.objective.cost_and_gradient(theta))
+        if self.trial.cost < self.lowest.cost:
+            self.lowest = self.trial
         if not math.isfinite(self.trial.cost):
             raise _LeaveScipy
 
@@ -170,11 +237,11 @@ class _Run:
             self.patience.update(validation_loss)
         if self.patience.misses > window:
             self.stop_reason = "early_stopping"
-        elif has_levelled_off(costs, window, config.tol, self.floor):
+        elif has_levelled_off(costs, window, config.tol * self.tuning.caution, self.floor):
             self.stop_reason = "converged"
         elif len(costs) >= config.max_iter:
             self.stop_reason = "max_iter"
         elif time.monotonic() > config.deadline:
             self.stop_reason = "max_time"
-        if self.stop_reason is not None:
+        if self.stop_reason is not None or self._has_outgrown_float32():
             raise _LeaveScipy

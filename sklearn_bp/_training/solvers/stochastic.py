@@ -14,6 +14,7 @@ from ..._network.arrays import Array
 from ..._rows.local import LocalRows
 from ..._rows.threads import borrow_threads
 from ..config import FitConfig, Result
+from ..initialize import initial_theta
 from ..objective import Objective, sum_gradients
 from ..stopping import History, Patience, Report
 from ..training_set import TrainingSet
@@ -55,11 +56,17 @@ class MiniBatch(ABC):
     # not undo the large weights of small features.
     spread_limits = (1, math.inf)
 
+    def start(
+        self, data: TrainingSet, config: FitConfig, rng: np.random.Generator
+    ) -> Array:
+        """Draw starting weights."""
+        return initial_theta(data.architecture, data.typical, self.spread_limits, rng)
+
     def run(
         self, data: TrainingSet, config: FitConfig, start: Array, report: Report
     ) -> Result:
         """Train from `start` and from rest."""
-        objective = data.objective(config.alpha, line_search=False)
+        objective = data.objective(config.alpha, data.precision())
         history = History(objective, data.validation, report)
         state = new_state(config.seed, config.rows_seen)
         return self.resume(objective, config, start, history, state)
