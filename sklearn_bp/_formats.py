@@ -98,7 +98,9 @@ def _renamed(values: Mapping[str, Any]) -> dict[str, Any]:
 FORMATS = {
     1: {"BPClassifier": _NETWORK_1, "BPClassifierCV": _SEARCH_1},
     2: {
-        "BPClassifier": _NETWORK_1._replace(attributes=_renamed(_NETWORK_1.attributes)),
+        "BPClassifier": _NETWORK_1._replace(
+            attributes=_renamed(_NETWORK_1.attributes) | {"_loo_loss": float}
+        ),
         "BPClassifierCV": _SEARCH_1,
         "BPEnsembleClassifier": Description(
             [*_ENSEMBLE_2.parameters, "class_weight"],
@@ -127,4 +129,6 @@ def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, 
     check_version(version)
     if version < 2:
         state = _renamed(state)
+        if "loss_curve_" in state:
+            state["_loo_loss"] = np.nan
     return {**defaults, **state}

@@ -1,8 +1,6 @@
 """What the classifiers of one network share: their predictions and their task."""
 
 import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +9,9 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from .._inputs.classification import Classification
-from .._inputs.features import is_dask, read_features
-from .._inputs.labels import read_labels
-from .._inputs.sample_weight import check_some_weight, read_sample_weight
-from .._network.arrays import Matrix
+from .._inputs.labels import Labels
+from .._inputs.sample_weight import check_some_weight
+from .._network.arrays import Array
 from .predicting import NetworkPredictor
 
 
@@ -131,17 +128,7 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
         >>> BPClassifier.from_thetas([[[0, 2]]]).score([[-1], [3]], [1, 1])
         0.5
         """
-        count = partial(_count_hits, self._function("predict", on_worker=is_dask(X)))
-        if is_dask(X):
-            from .._inputs.dask import check_columns, map_groups
-
-            check_columns(X, self, reset=False)
-            counts = map_groups(count, X, y, sample_weight, self._task())
-        else:
-            X = read_features(X, self)
-            n = X.shape[0]
-            counts = [count((X, read_labels(y, n), read_sample_weight(sample_weight, n)))]
-        hits, m = np.sum(counts, axis=0)
+        hits, m = np.sum(self._per_group(_count_hits, X, y, sample_weight), axis=0)
         check_some_weight(m)
         return float(hits / m)
 
@@ -167,9 +154,8 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
             )
 
 
-def _count_hits(predict: Callable[[Matrix], Any], group: Any) -> tuple[float, float]:
-    X, y, s = group
-    m = X.shape[0] if s is None else s.sum()
+def _count_hits(predicted: Any, y: Labels, s: Array) -> tuple[float, float]:
+    m = s.sum()
     return m and accuracy_score(
-        np.asarray(y), predict(X), normalize=False, sample_weight=s
+        np.asarray(y), predicted, normalize=False, sample_weight=s
     ), m

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._inputs.labels import decode, read_classes, read_labels
 from .._inputs.options import network_sizes
 from .._inputs.sample_weight import check_some_weight
 from .._inputs.thetas import read_thetas
+from .._network import inspection
 from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array
 from .._network.heads import HEADS, Head
@@ -105,6 +107,10 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         Copies of the same numbers as Θ matrices, with the biases in column 0.
     loss_ : float
         J at the returned weights.
+    loo_loss_ : float
+        The log loss on new rows, by approximate leave-one-out; `fit` warns if it is no
+        better than guessing. NaN where there is no estimate: after "sgd", "adam", early
+        stopping or under ten iterations, with over 5,000 features, and within a search.
     loss_curve_ : list of float
         J after each iteration. Warm starts and `partial_fit` append to the curves.
     best_loss_ : float or None
@@ -135,6 +141,7 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     See Also
     --------
     BPClassifierCV : Chooses `alpha` by cross-validation.
+    BPEnsembleClassifier : Predicts better on most tables, and takes them raw.
 
     Examples
     --------
@@ -176,7 +183,16 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     n_iter_no_change: float = 10
     max_fun: int = 15000
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
         """Train the network. If this fails or is interrupted, nothing changes.
 
         Parameters
@@ -187,6 +203,9 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
             Class labels, or a multilabel indicator matrix.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. A weight of 2 equals a repeated row.
+        X_val, y_val, sample_weight_val : like the three above, default=None
+            With `early_stopping`: your own validation rows, such as later ones or other
+            customers', in place of a random share of X.
 
         Returns
         -------
@@ -199,7 +218,7 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         >>> BPClassifier(alpha=0.001, random_state=0).fit(X, y).predict(X)
         array([0, 1, 1, 0])
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, (X_val, y_val, sample_weight_val))
 
     @available_if(SingleNetwork._can_partial_fit)  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -285,6 +304,63 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         model._keep(architecture.network(unroll(thetas)), task)
         model._clear_history()
         return model
+
+    def hidden_activations(self, X: Any, layer: int = -1) -> Any:
+        """Return what a hidden layer computes, a(l).
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows.
+        layer : int, default=-1
+            An index into `hidden_layer_sizes`: 0 is the first, and -1 the last.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_units)
+            The activations.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> BPClassifier.from_thetas([[[0, 1]], [[0, 1]]]).hidden_activations([[0]])
+        array([[0.5]])
+        """
+        self._check_fitted()
+        count = len(self.coefs_) - 1
+        if not isinstance(layer, Integral) or layer not in range(-count, count):
+            raise ValueError(
+                f"layer must be the index of one of the {count} hidden layers. Got "
+                f"{layer!r}."
+            )
+        return self._apply(partial(inspection.hidden_activations, layer), X)
+
+    def input_gradient(self, X: Any) -> Any:
+        """Return the derivative of `decision_function` in each feature.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask collection} of shape (n_samples, n_features)
+            The rows at which to take it. The result is dense.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes, n_features) or (n_samples, n_features)
+            The shape of `decision_function`, with a last axis of features.
+
+        Examples
+        --------
+        >>> from sklearn_bp import BPClassifier
+        >>> BPClassifier.from_thetas([[[1, 2, -3]]]).input_gradient([[0, 0]])
+        array([[ 2., -3.]])
+        """
+        return self._apply(inspection.input_gradient, X)
+
+    @property
+    def loo_loss_(self) -> float:
+        """The estimated log loss on new rows, or NaN."""
+        self._check_fitted()
+        return float(getattr(self, "_loo_loss", np.nan))
 
     def _multilabel_format(self) -> str | None:
         # The default serves a model whose public attributes were set by hand.

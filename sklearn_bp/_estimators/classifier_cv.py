@@ -13,8 +13,8 @@ from .search import AlphaSearch
 class BPClassifierCV(NetworkClassifier, AlphaSearch):
     """A `BPClassifier` whose penalty λ is chosen by cross-validation.
 
-    Within each fold the fits go from weak to strong λ, each from the weights of the
-    last. The best λ is then fitted afresh on all rows. `score` is always accuracy.
+    The folds' fits are loose, except where that could change the choice. The best λ is
+    then fitted afresh and exactly on all rows. `score` is always accuracy.
 
     Parameters
     ----------
@@ -22,10 +22,11 @@ class BPClassifierCV(NetworkClassifier, AlphaSearch):
         The units in each hidden layer.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    alphas : int or sequence of float, default=9
-        The values of λ, in any order. A count spaces that many logarithmically.
-        With m the rows' total weight, they end at 0.03·m and begin at 0.01, or as near
-        to that as 1e-6·m … 3e-4·m allows.
+    alphas : "auto", int or sequence of float, default=9
+        "auto" climbs to the best λ from the strong side, and is the quickest. A sequence
+        is scored value by value. A count spaces that many values logarithmically: with m
+        the rows' total weight, they end at 0.03·m and begin at 0.01, or as near to that
+        as 1e-6·m … 3e-4·m allows.
     cv : int, splitter or iterable of (train, test), default=5
         An integer means that many folds, stratified unless y is multilabel.
     scoring : str or callable, default=None
@@ -37,13 +38,13 @@ class BPClassifierCV(NetworkClassifier, AlphaSearch):
     loss : {"logistic", "softmax", "squared_error"}, default="logistic"
         As in `BPClassifier`.
     class_weight : dict or "balanced", default=None
-        As in `BPClassifier`. It weights the training, not the scores.
+        As in `BPClassifier`. It also weights the score if `scoring` is None.
     max_iter : int, default=1000
         The most L-BFGS iterations in each fit.
     tol : float, default=1e-4
         As in `BPClassifier`.
     n_init : int, default=1
-        How many random starts begin each fold's path, and the final fit.
+        How many random starts each fresh fit tries.
     random_state : int or RandomState, default=None
         Seeds the starting weights.
     verbose : bool or int, default=False

@@ -13,10 +13,13 @@ from .._training.training_set import TrainingSet
 
 UNFINISHED = ("max_iter", "max_fun", "line_search")
 
+_RECENT = 10  # iterations
 _SCALE = "Scale the features, for example with StandardScaler in a Pipeline."
 
 
-def diagnose(data: TrainingSet, config: FitConfig, result: Result) -> str | None:
+def diagnose(
+    data: TrainingSet, config: FitConfig, result: Result, loo: float, baseline: float
+) -> str | None:
     """Return the one warning that a finished fit deserves, if any."""
     findings = []
     if data.baseline == 0:
@@ -30,13 +33,20 @@ def diagnose(data: TrainingSet, config: FitConfig, result: Result) -> str | None
             f"{result.cost:.4g}, theirs {data.baseline:.4g}). "
             + _likely_cause(data, config, result)
         )
+    elif loo >= baseline:
+        findings.append(
+            "The model seems overfitted: its log loss on new rows is estimated at "
+            f"{loo:.3g}, and that of predicting the class frequencies is {baseline:.3g}. "
+            f"Raise alpha={config.alpha:g}, let BPClassifierCV(alphas='auto') choose it, "
+            "or use BPEnsembleClassifier."
+        )
     if (swamped := _swamped_features(data, result)).size:
         findings.append(
             f"Extreme outliers swamp the features at positions {listing(swamped)}, so the "
             "model has ignored them. Clip the outliers, or use a QuantileTransformer."
         )
     if result.stop_reason in UNFINISHED:
-        findings.append(_limit(config, result.stop_reason))
+        findings.append(_limit(config, result))
     return " ".join(findings) or None
 
 
@@ -105,7 +115,8 @@ def _likely_cause(data: TrainingSet, config: FitConfig, result: Result) -> str:
     return " ".join([*causes, "Otherwise, the features may say nothing about y."])
 
 
-def _limit(config: FitConfig, stop_reason: str) -> str:
+def _limit(config: FitConfig, result: Result) -> str:
+    stop_reason, costs = result.stop_reason, result.costs[-_RECENT - 1 :]
     if stop_reason == "line_search":
         return (
             "L-BFGS did not converge: its line search found no lower cost. Raise tol or "
@@ -113,7 +124,11 @@ def _limit(config: FitConfig, stop_reason: str) -> str:
         )
     limit = getattr(config if stop_reason == "max_iter" else config.solver, stop_reason)
     other = "learning_rate_init" if isinstance(config.solver, MiniBatch) else "alpha"
-    return (
-        f"The solver reached {stop_reason}={limit} before it converged. Raise "
-        f"{stop_reason}, tol or {other}."
-    )
+    text = f"The solver reached {stop_reason}={limit} before it converged. "
+    if len(costs) > 1:
+        fall = 1 - costs[-1] / (costs[0] or 1)
+        verdict = "more would change little" if abs(fall) < 0.01 else "it is not done"
+        text += (
+            f"J fell by {fall:.2%} in the last {len(costs) - 1} iterations, so {verdict}. "
+        )
+    return f"{text}Raise {stop_reason}, tol or {other}."

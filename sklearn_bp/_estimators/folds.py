@@ -1,102 +1,119 @@
-"""Scoring a path of λ in one fold, and the table of all folds."""
+"""Fitting and scoring in one fold, and the table of all folds."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from numbers import Integral
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from .._inputs.data import LocalData
-from .._inputs.sample_weight import check_some_weight
 from .._network.arrays import Array
+from .._rows.local import LocalRows
 from .._rows.threads import borrow_threads
 from .._training.config import FitConfig
-from .._training.path import alpha_path
+from .._training.path import FoldFit, alpha_path, fit_fold
 from .._training.training_set import TrainingSet
 from .diagnosis import overflow_explained
 from .single import SingleNetwork
 
 
 class Point(NamedTuple):
-    """One fit: one λ in one fold."""
+    """One λ in one fold."""
 
     alpha: float
     train_score: float
     test_score: float
     cost: float
+    is_constant: bool  # the penalty has left nothing of the network
     fit_time: float
     n_iter: int
     stop_reason: str
+    theta: Array
 
 
-@dataclass(frozen=True)
-class FoldScorer:
-    """All that the folds have in common."""
+@dataclass
+class Fold:
+    """One split. Its methods are jobs, for this process or another."""
 
     model: SingleNetwork
     data: LocalData
-    config: FitConfig
-    alphas: Array  # ascending
+    train: Array
+    test: Array
     scorer: Any
     score_params: dict[str, Any]
 
-    def walk(self, train: Array, test: Array) -> Iterator[Point]:
-        """Fit and score each λ."""
-        model, training, held_out = copy(self.model), *map(self.data.take, (train, test))
-        check_some_weight(held_out.task.totals.sum(), "Every row of a validation fold")
+    def walk(self, configs: Sequence[FitConfig]) -> list[Point]:
+        """Fit and score each λ, from the weights of the one before."""
         with borrow_threads():
-            with overflow_explained(self.config):
-                data = TrainingSet(training.rows(model._architecture(training.task)))
-                fits = list(alpha_path(data, held_out.X, self.config, self.alphas.tolist()))
-            for alpha, result, network, _, seconds in fits:
-                model.alpha = alpha
-                model._keep(network, training.task)
-                model._clear_history()
-                model._record(result, data.summary.m)
-                scores = (
-                    self._score(model, training, train),
-                    self._score(model, held_out, test),
-                )
-                yield Point(
-                    alpha, *scores, result.cost, seconds, model.n_iter_, result.stop_reason
-                )
+            with overflow_explained(configs[0]):
+                fits = list(alpha_path(self._training, self.data.X[self.test], configs))
+            return list(map(self._score, fits))
 
-    def walk_all(self, train: Array, test: Array) -> list[Point]:
-        """Do `walk` in one go, as a job for another process."""
-        return list(self.walk(train, test))
+    def resume(self, config: FitConfig, earlier: Point) -> list[Point]:
+        """Go on with a fit that was cut short."""
+        if earlier.stop_reason != "max_iter":
+            return [earlier]
+        with borrow_threads():
+            with overflow_explained(config):
+                fit = fit_fold(
+                    self._training, self.data.X[self.test], config, earlier.theta
+                )
+            point = self._score(fit)
+        seconds, n_iter = point.fit_time + earlier.fit_time, point.n_iter + earlier.n_iter
+        return [point._replace(fit_time=seconds, n_iter=n_iter)]
 
-    def _score(self, model: SingleNetwork, part: LocalData, index: Array) -> float:
+    @cached_property
+    def _task(self) -> Any:
+        return self.data.describe(self.train)
+
+    @cached_property
+    def _training(self) -> TrainingSet:
+        data, architecture = self.data, self.model._architecture(self._task)
+        targets, sample_weight = self._task.encode(data.y, data.sample_weight)
+        rows = LocalRows(data.X, targets, sample_weight, architecture, self.train)
+        return TrainingSet(rows, rough=True)
+
+    def _score(self, fit: FoldFit) -> Point:
+        model, result, data = copy(self.model), fit.result, self._training
+        model.alpha = fit.alpha
+        model._keep(fit.network, self._task)
+        model._clear_history()
+        model._record(result, data.summary.m)
+        return Point(
+            fit.alpha,
+            self._score_rows(model, self.train),
+            self._score_rows(model, self.test),
+            result.cost,
+            result.cost > 0.99 * data.baseline,
+            fit.seconds,
+            len(result.costs),
+            result.stop_reason,
+            result.theta,
+        )
+
+    def _score_rows(self, model: SingleNetwork, rows: Array) -> float:
         def take(value: Any) -> Any:
             per_row = np.shape(value)[:1] == self.data.X.shape[:1]
-            return np.asarray(value)[index] if per_row else value
+            return np.asarray(value)[rows] if per_row else value
 
         params = {name: take(value) for name, value in self.score_params.items()}
+        X, y = self.data.X[rows], np.asarray(self.data.y[rows])
         try:
-            return float(self.scorer(model, part.X, np.asarray(part.y), **params))
+            return float(self.scorer(model, X, y, **params))
         except ValueError:
-            if part.task.totals.all():
+            if self.data.describe(rows).totals.all():
                 raise
             return np.nan  # many metrics are undefined when a class is absent
 
 
-def make_grid(alphas: Any, m: float) -> Array:
-    """Return the values of λ, ascending."""
-    if not isinstance(alphas, Integral):
-        return np.unique(np.asarray(alphas, dtype=np.float64))
-    # Sigmoid networks collapse not far above λ = 0.03·m. But the best λ hardly grows
-    # with the number of rows, so the weak end stays at 0.01 while it can.
-    ends = np.clip(0.01, 1e-6 * m, 3e-4 * m), 0.03 * m
-    return np.geomspace(*ends, int(alphas)) if alphas != 1 else np.geomspace(*ends, 3)[1:2]
-
-
-def tabulate(alphas: Array, folds: list[list[Point]]) -> dict[str, Any]:
-    """Return `cv_results_`: a column per key, and a row per λ."""
+def tabulate(alphas: Array, points: list[list[Point]]) -> dict[str, Any]:
+    """Return `cv_results_`: a column per key, and a row per λ of `points`."""
 
     def grid(field: str) -> Array:
-        return np.array([[getattr(point, field) for point in fold] for fold in folds])
+        return np.array([[getattr(point, field) for point in folds] for folds in points]).T
 
     results: dict[str, Any] = {
         "param_alpha": alphas.copy(),

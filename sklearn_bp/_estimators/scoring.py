@@ -1,17 +1,20 @@
-"""BPClassifierCV's scorer, and the metadata for it and for the splitter."""
+"""A search's scorer, and the metadata for it and for the splitter."""
 
 import inspect
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import get_scorer
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .._network.arrays import Array
+from .._rows.predict import of_scores
 from .classes import NetworkClassifier
+from .single import SingleNetwork
 
 
 def negative_log_loss(
@@ -27,27 +30,60 @@ def negative_log_loss(
     return -float(np.average(losses.astype(np.float64), weights=sample_weight))
 
 
-def make_scorer(scoring: Any) -> Any:
-    """Return the callable for `scoring`."""
+def negative_deviance(
+    model: SingleNetwork, X: Any, y: Array, sample_weight: Any = None
+) -> float:
+    """Score by the squared error or the Poisson deviance, as a mean over the outputs."""
+    z, targets = model._apply(partial(of_scores, np.asarray), X).T, y.reshape(len(y), -1).T
+    losses = 2 * model._head().predictive_loss(z.astype(float), targets) / len(z)
+    return -float(np.average(losses, weights=sample_weight))
+
+
+def make_scorer(search: BaseEstimator) -> Any:
+    """Return the callable for a search's `scoring`."""
     # scikit-learn's own fails on a fold that lacks a class, and for multilabel it
     # rewards predicting every label.
-    if scoring is None or scoring == "neg_log_loss":
+    if search.scoring in (None, "neg_log_loss") and is_classifier(search):
         return negative_log_loss
-    scorer = get_scorer(scoring)
-    if isinstance(scoring, str) and _is_routing():
-        scorer.set_score_request(sample_weight=True)  # a name can request nothing
-    return scorer
+    return negative_deviance if search.scoring is None else get_scorer(search.scoring)
+
+
+def child_router(search: BaseEstimator) -> MetadataRouter:
+    """Return the routes to the splitter and to a scorer that can make requests.
+
+    A scorer's name can make none. It gets the sample weights that the search is given.
+    """
+
+    def from_fit(callee: str) -> MethodMapping:
+        return MethodMapping().add(caller="fit", callee=callee)
+
+    scorer = search.scoring if hasattr(search.scoring, "get_metadata_routing") else None
+    router = MetadataRouter(owner=type(search).__name__)
+    router.add(splitter=search.cv, method_mapping=from_fit("split"))
+    return router.add(scorer=scorer, method_mapping=from_fit("score"))
+
+
+def refuses_weights(search: BaseEstimator) -> bool:
+    """Tell whether any sample weights were routed here for the scorer alone."""
+    if not (_is_routing() and child_router(search).consumes("fit", ["sample_weight"])):
+        return False
+    return search._get_metadata_request().fit.requests["sample_weight"] is False
 
 
 def route(
-    model: BaseEstimator, scorer: Any, sample_weight: Array | None, params: dict[str, Any]
+    search: BaseEstimator, scorer: Any, sample_weight: Array | None, params: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the keyword arguments for the splitter, and those for the scorer."""
     weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
     if _is_routing():
-        routed = process_routing(model, "fit", **params, **weighting)
+        asks = hasattr(search.scoring, "get_metadata_routing")
+        if asks and scorer.get_metadata_routing().score.requests.get(
+            "sample_weight", 0
+        ) in (True, None):
+            params = params | weighting
+        routed = process_routing(child_router(search), "fit", **params)
         for_splitter = dict(routed["splitter"]["split"])
-        if hasattr(scorer, "get_metadata_routing"):
+        if asks:
             return for_splitter, dict(routed["scorer"]["score"])
     else:
         if unknown := sorted(set(params) - {"groups"}):
@@ -60,7 +96,7 @@ def route(
         warnings.warn(
             f"The scorer {scorer!r} takes no sample_weight, so the folds are trained with "
             "the weights but scored without them.",
-            stacklevel=4,
+            stacklevel=5,
         )
         weighting = {}
     return for_splitter, weighting

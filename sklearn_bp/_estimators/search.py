@@ -2,27 +2,32 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._inputs.data import LocalData
 from .._inputs.features import listing, refuse_dask
 from .._inputs.options import draw_seed
+from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.splits import read_splits
-from .._network.arrays import Array
 from .._network.network import FittedNetwork
 from .diagnosis import UNFINISHED
-from .folds import FoldScorer, Point, make_grid, tabulate
+from .folds import Fold, Point, tabulate
 from .predicting import NetworkPredictor
 from .progress import progress
-from .scoring import make_scorer, route
+from .scoring import child_router, make_scorer, refuses_weights, route
 from .single import SingleNetwork
+from .strategies import MAX_CLIMB, Points, climb, make_grid, sweep
 
 
 class AlphaSearch(NetworkPredictor):
@@ -46,11 +51,7 @@ class AlphaSearch(NetworkPredictor):
         >>> router.consumes("fit", ["groups"])
         {'groups'}
         """
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        router.add(splitter=self.cv, method_mapping=_from_fit("split"))
-        return router.add(
-            scorer=make_scorer(self.scoring), method_mapping=_from_fit("score")
-        )
+        return child_router(self).add_self_request(self)
 
     def _network(self) -> FittedNetwork:
         return self.best_estimator_._network()
@@ -61,77 +62,99 @@ class AlphaSearch(NetworkPredictor):
     def _fit(self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any]) -> Self:
         with self._fitting():
             refuse_dask(f"{type(self).__name__}.fit", X)
-            data = LocalData.read(X, y, sample_weight, self._task(), self, reset=True)
+            own_weight = None if refuses_weights(self) else sample_weight
+            data = LocalData.read(X, y, own_weight, self._task(), self, reset=True)
             self._check_task(data.task)
             model = self._searched()
             shared = model.get_params().keys() & self.get_params().keys() - {"verbose"}
             model.set_params(**{name: getattr(self, name) for name in shared})
             model.n_features_in_ = self.n_features_in_
             model._architecture(data.task)  # refuses a huge network at once
-            scorer, y = make_scorer(self.scoring), np.asarray(data.y)
-            split_params, score_params = route(self, scorer, data.sample_weight, params)
-            splitter = check_cv(self.cv, y, classifier=True)
-            splits = read_splits(splitter.split(data.X, y, **split_params), len(y))
-            self.alphas_ = make_grid(self.alphas, data.task.m)
+            folds = self._folds(model, data, sample_weight, params)
             config = model._config(draw_seed(self.random_state))
-            path = FoldScorer(model, data, config, self.alphas_, scorer, score_params)
 
-            with progress(self.verbose, len(splits) * len(self.alphas_) + 1, "fit") as step:
-                folds = self._walk_folds(path, splits, step)
-                self._choose(folds)
-                problem = model.set_params(alpha=self.alpha_)._train(data)
+            grid = (
+                None
+                if isinstance(self.alphas, str)
+                else make_grid(self.alphas, data.task.m)
+            )
+            n_fits = len(folds) * (MAX_CLIMB if grid is None else len(grid))
+            with (
+                Parallel(self.n_jobs) as parallel,
+                progress(self.verbose, n_fits + 1, "fit") as step,
+            ):
+                run = partial(_run, parallel, step)
+                if grid is None:
+                    points = climb(folds, config, _unit_of_alpha(data), run)
+                else:
+                    points = sweep(folds, config, grid.tolist(), run)
+                self._choose(points)
+                folds.clear()  # and their copies
+                problem = model.set_params(alpha=self.alpha_)._train(data, estimate=False)
                 step(f"alpha = {self.alpha_:.3g}, on all rows")
             self.best_estimator_: SingleNetwork = model
-            self.classes_, self.n_iter_ = model.classes_, model.n_iter_
+            for name in ("classes_", "n_iter_"):
+                if hasattr(model, name):
+                    setattr(self, name, getattr(model, name))
             if hasattr(self, "feature_names_in_"):
                 model.feature_names_in_ = self.feature_names_in_
-            self._warn(folds, problem)
+            self._warn(points, problem)
         return self
 
-    def _walk_folds(
+    def _folds(
         self,
-        path: FoldScorer,
-        splits: list[tuple[Array, Array]],
-        step: Callable[[str], None],
-    ) -> list[list[Point]]:
-        if effective_n_jobs(self.n_jobs) == 1:
-            walks = (path.walk(*split) for split in splits)
-        else:
-            # Not every joblib back end can hand results over as they come.
-            parallel = Parallel(
-                self.n_jobs, return_as="generator" if self.verbose else "list"
+        model: SingleNetwork,
+        data: LocalData,
+        sample_weight: Any,
+        params: dict[str, Any],
+    ) -> list[Fold]:
+        scorer, y = make_scorer(self), np.asarray(data.y)
+        s = read_sample_weight(sample_weight, len(y))
+        if self.scoring is None:
+            _, s = data.task.encode(data.y, data.sample_weight)  # times class_weight
+        split_params, score_params = route(self, scorer, s, params)
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        splits = read_splits(splitter.split(data.X, y, **split_params), len(y))
+        for train, test in splits:
+            check_some_weight(data.describe(train).m, "Every training row of a fold")
+            check_some_weight(
+                1 if s is None else s[test].sum(), "Every row of a validation fold"
             )
-            walks = parallel(delayed(path.walk_all)(*split) for split in splits)
-        folds: list[list[Point]] = []
-        for walk in walks:
-            folds.append([])
-            for point in walk:
-                folds[-1].append(point)
-                step(f"alpha = {point.alpha:.3g}, score = {point.test_score:.4g}")
-        return folds
+        return [Fold(model, data, *split, scorer, score_params) for split in splits]
 
-    def _choose(self, folds: list[list[Point]]) -> None:
-        self.cv_results_ = tabulate(self.alphas_, folds)
+    def _choose(self, points: Points) -> None:
+        self.alphas_ = np.array(sorted(points))
+        self.cv_results_ = tabulate(
+            self.alphas_, [points[alpha] for alpha in sorted(points)]
+        )
         best = np.flatnonzero(self.cv_results_["rank_test_score"] == 1)[-1]
         self.alpha_ = float(self.alphas_[best])
         self.best_score_ = float(self.cv_results_["mean_test_score"][best])
 
-    def _warn(self, folds: list[list[Point]], final_problem: str | None) -> None:
-        points = [point for fold in folds for point in fold]
-        unfinished = [point for point in points if point.stop_reason in UNFINISHED]
+    def _warn(self, points: Points, final_problem: str | None) -> None:
+        fits = [fit for folds in points.values() for fit in folds]
+        # Fits that the search itself cut short are no cause for worry.
+        unfinished = [
+            fit
+            for fit in fits
+            if fit.stop_reason in UNFINISHED
+            and (fit.n_iter >= self.max_iter or fit.stop_reason != "max_iter")
+        ]
         problems = [f"In the final fit: {final_problem}"] if final_problem else []
         if unfinished:
-            alphas = sorted({float(f"{point.alpha:.3g}") for point in unfinished})
-            reasons = " and ".join(sorted({point.stop_reason for point in unfinished}))
+            alphas = sorted({float(f"{fit.alpha:.3g}") for fit in unfinished})
+            reasons = " and ".join(sorted({fit.stop_reason for fit in unfinished}))
             problems.append(
-                f"{len(unfinished)} of {len(points)} cross-validation fits did not "
+                f"{len(unfinished)} of {len(fits)} cross-validation fits did not "
                 f"converge ({reasons}), at alpha {listing(alphas)}. Raise "
                 f"max_iter={self.max_iter} or tol, or leave those values out of alphas."
             )
         if problems:
             warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=4)
 
-        scores = np.array([[point.test_score for point in fold] for fold in folds])
+        scores = np.array(
+            [[fit.test_score for fit in folds] for folds in points.values()]
+        ).T
         if (undefined := np.flatnonzero(~np.isfinite(scores).all(axis=1))).size:
             warnings.warn(
                 f"The score is not finite in folds {listing(undefined)}, so alpha was "
@@ -140,7 +163,8 @@ class AlphaSearch(NetworkPredictor):
             )
 
         inside_is_best = (self.cv_results_["rank_test_score"][1:-1] == 1).any()
-        if len(self.alphas_) > 1 and self.alpha_ > 0 and not inside_is_best:
+        is_grid = len(self.alphas_) > 1 and not isinstance(self.alphas, str)
+        if is_grid and self.alpha_ > 0 and not inside_is_best:
             side = "smaller" if self.alpha_ == self.alphas_[0] else "larger"
             warnings.warn(
                 f"The best alpha, {self.alpha_:.3g}, lies at the edge of the grid. Pass "
@@ -149,5 +173,28 @@ class AlphaSearch(NetworkPredictor):
             )
 
 
-def _from_fit(callee: str) -> MethodMapping:
-    return MethodMapping().add(caller="fit", callee=callee)
+def _run(
+    parallel: Parallel, step: Callable[[str], None], jobs: list[tuple[Any, ...]]
+) -> list[Point]:
+    """Run the jobs, and join their results."""
+    fits: list[Point] = []
+    first_pass = jobs[0][0] is Fold.walk
+    length = 1 if effective_n_jobs(parallel.n_jobs) == 1 else len(jobs)
+    for start in range(0, len(jobs), length):
+        calls = (delayed(job)(*given) for job, *given in jobs[start : start + length])
+        for fit in chain.from_iterable(parallel(calls)):
+            fits.append(fit)
+            if first_pass:
+                step(f"alpha = {fit.alpha:.3g}, score = {fit.test_score:.4g}")
+    return fits
+
+
+def _unit_of_alpha(data: LocalData) -> float:
+    """Return by how much to scale λ for these sample weights, and for small features."""
+    given, sample = data.sample_weight, data.X[:: -(-data.X.shape[0] // 200)].astype(float)
+    n_rows = data.X.shape[0] if given is None else np.count_nonzero(given)
+    # Unit vectors, such as tf-idf and embeddings, need larger weights than scaled columns.
+    with np.errstate(all="ignore"):
+        squares = sample.multiply(sample) if sparse.issparse(sample) else sample**2
+        is_small = squares.sum() / sample.shape[0] < 2
+    return float(data.task.m / n_rows / (16 if is_small else 1))

@@ -1,5 +1,6 @@
 """Fitting one network, and keeping its weights and history as attributes."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,7 @@ from .._network.parameters import unroll
 from .._rows.local import LocalRows
 from .._rows.threads import borrow_threads
 from .._training.config import FitConfig, Result
+from .._training.leave_one_out import leave_one_out
 from .._training.solvers import LBFGS, SOLVERS
 from .._training.solvers.stochastic import MiniBatch, new_state
 from .._training.stopping import History
@@ -54,11 +56,12 @@ class SingleNetwork(NetworkPredictor):
         activation = ACTIVATIONS[vars(self).get("_activation", self.activation)]
         return FittedNetwork(layers, activation, self._head())
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, ...]) -> Self:
         warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
         with self._fitting(), self._open(X, y, sample_weight, reset=not warm) as data:
             self._check_task(data.task)
-            if problem := self._train(data, warm):
+            given = self._read_validation(*validation)
+            if problem := self._train(data, warm, given):
                 warnings.warn(problem, ConvergenceWarning, stacklevel=3)
         return self
 
@@ -79,6 +82,23 @@ class SingleNetwork(NetworkPredictor):
         with ExitStack() as cleanup:
             yield DaskData(X, y, sample_weight, self._task(), cleanup)
 
+    def _read_validation(self, X: Any, y: Any, sample_weight: Any) -> LocalData | None:
+        if X is None and y is None and sample_weight is None:
+            return None
+        if X is None or y is None:
+            raise ValueError(
+                "X_val and y_val go together, and sample_weight_val needs both."
+            )
+        if not self.early_stopping:
+            raise ValueError(
+                "X_val and y_val are for early stopping: set early_stopping=True."
+            )
+        refuse_dask("X_val", X)
+        try:
+            return LocalData.read(X, y, sample_weight, self._task(), self, reset=False)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"In X_val, y_val or sample_weight_val: {error}") from error
+
     def _config(self, seed: int) -> FitConfig:
         return read_config(vars(self), seed)
 
@@ -95,7 +115,13 @@ class SingleNetwork(NetworkPredictor):
             )
         return Architecture(sizes, ACTIVATIONS[self.activation], head)
 
-    def _train(self, data: Data, warm: bool = False) -> str | None:
+    def _train(
+        self,
+        data: Data,
+        warm: bool = False,
+        given: LocalData | None = None,
+        estimate: bool = True,
+    ) -> str | None:
         """Fit to checked data, and return what is wrong with the result, if anything."""
         architecture = self._architecture(data.task, "warm_start" if warm else None)
         if warm:
@@ -104,7 +130,9 @@ class SingleNetwork(NetworkPredictor):
             self._clear_history()
         config = replace(self._config(draw_seed(self.random_state)), rows_seen=self.t_)
         rows, validation = data.rows(architecture), None
-        if self.early_stopping:
+        if given:
+            validation = given.rows_for(data.task, architecture)
+        elif self.early_stopping:
             assert isinstance(rows, LocalRows)
             rng = np.random.default_rng(config.seed + 1)
             rows, validation = hold_out(rows, self.validation_fraction, rng)
@@ -116,9 +144,12 @@ class SingleNetwork(NetworkPredictor):
                 result = train_further(training, config, theta, self._alpha, progress)
             else:
                 result = train(training, config, progress=progress)
-            problem = diagnose(training, config, result)
+            loo = baseline = math.nan
+            if estimate and isinstance(config.solver, LBFGS):
+                loo, baseline = leave_one_out(training, config.alpha, result)
+            problem = diagnose(training, config, result, loo, baseline)
         self._keep(architecture.network(result.theta), data.task)
-        self._record(result, training.summary.m)
+        self._record(result, training.summary.m, loo)
         return problem
 
     def _can_partial_fit(self) -> bool:
@@ -181,11 +212,13 @@ class SingleNetwork(NetworkPredictor):
         self.best_validation_score_: float | None = None
         self.stop_reason_: str | None = None
         self.n_iter_ = self.t_ = 0
+        self._loo_loss = math.nan
         self._alpha = self._m_seen = 0.0
         self._solver_state: dict[str, Any] = {}
 
-    def _record(self, result: Result, m_seen: float) -> None:
+    def _record(self, result: Result, m_seen: float, loo: float = math.nan) -> None:
         """Add a run to the history."""
+        self._loo_loss = loo
         self.loss_, self.stop_reason_ = result.cost, result.stop_reason
         self.n_iter_ = len(result.costs)
         if self.early_stopping:

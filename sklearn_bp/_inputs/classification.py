@@ -97,6 +97,12 @@ class Classification:
             )
         return np.array([self.class_weight.get(label, 1) for label in labels], float)
 
+    def check_matches(self, other: Self) -> None:
+        """Raise unless the other y has the shape of this one."""
+        shapes = [len(t.classes) if t.multilabel else 1 for t in (self, other)]
+        if shapes[0] != shapes[1]:
+            raise ValueError(f"y must have {shapes[0]} column(s), but has {shapes[1]}.")
+
     def check_two_classes(self) -> None:
         """Raise unless there is something to tell apart.
 

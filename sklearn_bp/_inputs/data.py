@@ -54,14 +54,26 @@ class LocalData:
         n_rows = X.shape[0]
         return cls(X, task.read(y, n_rows), read_sample_weight(sample_weight, n_rows), task)
 
-    def take(self, index: Array) -> Self:
-        """Copy some rows. All the classes are kept, present or not."""
-        sample_weight = None if self.sample_weight is None else self.sample_weight[index]
-        return type(self)(self.X[index], self.y[index], sample_weight, self.task)
+    def describe(self, rows: Array) -> Any:
+        """Return the task for some rows. All the classes are kept, present or not."""
+        sample_weight = None if self.sample_weight is None else self.sample_weight[rows]
+        return self.task.describe(self.y[rows], sample_weight)
 
     def rows(self, architecture: Architecture) -> LocalRows:
         check_some_weight(self.task.m)
         targets, sample_weight = self.task.encode(self.y, self.sample_weight)
+        return LocalRows(self.X, targets, sample_weight, architecture)
+
+    def rows_for(self, task: Task, architecture: Architecture) -> LocalRows:
+        """Return these rows for validating a fit on others, whose `task` it is."""
+        try:
+            task.check_matches(self.task)
+            targets, sample_weight = task.encode(self.y, self.sample_weight)
+        except ValueError as error:
+            raise ValueError(f"In y_val: {error}") from error
+        check_some_weight(
+            1 if sample_weight is None else sample_weight.sum(), "Every row of X_val"
+        )
         return LocalRows(self.X, targets, sample_weight, architecture)
 
 

@@ -114,8 +114,13 @@ _RULES: dict[str, Rule] = {
     ),
     "max_fun": _COUNT,
     "alphas": (
-        lambda v: _is_int(v, 1) or (_is_list(v) and len(v) > 0 and all(map(_is_real, v))),
-        "a count of at least 1, or a non-empty list of finite numbers of at least 0",
+        lambda v: (
+            _is_text(v, "auto")
+            or _is_int(v, 1)
+            or (_is_list(v) and len(v) > 0 and all(map(_is_real, v)))
+        ),
+        "'auto', a count of at least 1, or a non-empty list of finite numbers of at least "
+        "0",
     ),
     "cv": (_is_cv, "an integer of at least 2, a splitter or a list of (train, test)"),
     "scoring": (

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,25 +15,44 @@ from .threads import borrow_threads
 _SMALL = 2**17
 
 
-def predict(
-    network: FittedNetwork,
+# A result with one row per sample, from the network, its activations and z(L).
+Readout = Callable[[FittedNetwork, list[Matrix], Array], Array]
+
+
+def predict(network: FittedNetwork, method: Callable[[Array], Array], X: Matrix) -> Array:
+    """Return `method` of z(L), with one row per sample."""
+    return read_out(network, partial(of_scores, method), X)
+
+
+def of_scores(
     method: Callable[[Array], Array],
+    network: FittedNetwork,
+    activations: list[Matrix],
+    z: Array,
+) -> Array:
+    """The readout that needs only z(L)."""
+    return method(z).T
+
+
+def read_out(
+    network: FittedNetwork,
+    readout: Readout,
     X: Matrix,
     single_thread: bool = False,
 ) -> Array:
-    """Return `method` of z(L), with one row per sample and no second copy of them."""
+    """Stack the results of `readout` on each block, with no second copy of them."""
     dtype = np.result_type(X.dtype, *(W.dtype for _, W in network.layers))
     layers = [(b, W.astype(dtype, copy=False)) for b, W in network.layers]
     network = network._replace(layers=layers)
 
     def apply(rows: Matrix, empty: Allocator) -> Array:
-        _, z = network.forward(rows, empty)
+        activations, z = network.forward(rows, empty)
         if not np.isfinite(z).all():
             raise ValueError(
                 "The network's output is not finite: the scale of X is too large for it, "
                 "or coefs_ or intercepts_ hold NaN or infinity."
             )
-        return method(z).T
+        return readout(network, activations, z)
 
     if isinstance(X, np.ndarray) and (len(X) - 1) * sum(W.size for _, W in layers) < _SMALL:
         with np.errstate(all="ignore"):

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._network.arrays import Array
 from .._rows.base import Block, Rows, Summable
@@ -19,6 +20,8 @@ from .summary import Summary
 _LARGE = 3
 # A feature has outliers if its spread is this many times its typical one.
 _GROSS = 20
+# Its tails begin this many typical spreads from its centre.
+_BODY = 4
 # The typical spread is taken from a sample of at most so many rows, and values.
 _ROWS, _VALUES = 2000, 2_000_000
 
@@ -30,12 +33,11 @@ class Outliers(NamedTuple):
     centre: Array
     typical_spread: Array
 
-    def clipped(self, rows: Summable, spreads: float) -> Summable:
-        """Return the rows, with these features kept within so many typical spreads."""
-        low, high = np.outer([-np.inf, np.inf], np.ones(rows.shape[1]))
-        low[self.columns] = self.centre - spreads * self.typical_spread
-        high[self.columns] = self.centre + spreads * self.typical_spread
-        return ChangedRows(rows, partial(_clip, low, high))
+    def drawn_in(self, rows: Summable, reach: float) -> Summable:
+        """Return the rows, with their tails at most `reach` typical spreads long."""
+        centre, unit = np.outer([0, np.inf], np.ones(rows.shape[1]))
+        centre[self.columns], unit[self.columns] = self.centre, self.typical_spread
+        return ChangedRows(rows, partial(_draw_in, centre, unit, reach))
 
 
 def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
@@ -67,9 +69,19 @@ def _median(X: Array) -> Array:
     return np.asarray(np.take_along_axis(X, middle, axis=0).mean(axis=0))
 
 
-def _clip(low: Array, high: Array, block: Block) -> Block:
-    if isinstance(block.X, np.ndarray):
-        return block._replace(X=block.X.clip(low, high))
+def _draw_in(centre: Array, unit: Array, reach: float, block: Block) -> Block:
+    """Shorten all the tails of a row by one factor, so that it keeps its direction."""
     X = block.X.copy()
-    X.data = X.data.clip(low[X.indices], high[X.indices])
+    if dense := isinstance(X, np.ndarray):
+        values = X
+    else:
+        values, centre, unit = X.data, centre[X.indices], unit[X.indices]
+    body = values.clip(centre - _BODY * unit, centre + _BODY * unit)
+    tails = values - body
+    if dense:
+        longest = abs(tails / unit).max(axis=1, keepdims=True)
+    else:
+        lengths = sparse.csr_array((abs(tails / unit), X.indices, X.indptr), X.shape)
+        longest = lengths.max(axis=1).toarray().ravel().repeat(np.diff(X.indptr))
+    values[...] = body + tails * (reach / np.maximum(longest, reach))
     return block._replace(X=X)

@@ -22,8 +22,10 @@ from .summary import Summary, summarize
 # for a line search, which must see tiny changes of J, and for predicting.
 _MAX_OFFSET_TO_SEARCH = 1e2
 _MAX_OFFSET_TO_PREDICT = 1e4
-# From this many multiply-adds in a pass, float32 repays its set-up.
-_WORK_FOR_FLOAT32 = 1e7
+# From this many multiply-adds in a pass, L-BFGS begins in float32. Below, a fit gains
+# little and stays reproducible to many digits, which the rough fits of a search need not
+# be.
+_WORK_FOR_FLOAT32 = 1e7, 5e5
 _SAFE_IN_FLOAT32 = 1e-9, 1e9
 # Converting X anew in each pass is slow beside this few units, so a small X is copied.
 _FEW_UNITS, _VALUES_TO_COPY = 64, 2**24
@@ -32,8 +34,8 @@ _ALWAYS_COPIED = 2**20
 _ROWS_FOR_BASIS = 4000
 # The first stage has at least this many rows, and each has this many times the last's.
 _ROWS_PER_STAGE, _GROWTH = 2000, 5
-# Outliers are clipped at these multiples of their feature's typical spread, in turn.
-_CLIPS = 10.0 ** np.array([0.7, 2, 3.5, 5, 7, 10])
+# The stages let tails out to these multiples of their feature's typical spread.
+_REACHES = 10.0 ** np.array([0, 1.5, 3, 4.5, 6, 8, 10])
 
 
 class TrainingSet:
@@ -42,9 +44,11 @@ class TrainingSet:
     What it works out is cached, and may be set beforehand by a caller who knows it.
     """
 
-    def __init__(self, rows: Any, validation: Rows | None = None) -> None:
+    def __init__(
+        self, rows: Any, validation: Rows | None = None, rough: bool = False
+    ) -> None:
         self.rows: Rows = rows
-        self.validation = validation
+        self.validation, self._rough = validation, rough
         self.architecture: Architecture = rows.architecture
 
     @classmethod
@@ -62,7 +66,7 @@ class TrainingSet:
     @cached_property
     def baseline(self) -> float:
         """The cost of the best constant prediction."""
-        return self.architecture.head.constant_cost(self.summary.target_mean, self._average)
+        return self.architecture.head.constant_cost(self.summary.target_mean, self.average)
 
     @cached_property
     def outliers(self) -> Outliers | None:
@@ -74,7 +78,7 @@ class TrainingSet:
         """The moments without outliers, if units can saturate on those."""
         sizes, g, _ = self.architecture
         if g.saturates and len(sizes) > 2 and self.outliers:
-            return summarize(self.outliers.clipped(self.rows, _CLIPS[0]))
+            return summarize(self.outliers.drawn_in(self.rows, _REACHES[0]))
         return self.summary
 
     @cached_property
@@ -99,14 +103,19 @@ class TrainingSet:
         samples: list[Summable] = [self.rows.sample(share) for share in shares]
         if not (outliers := self.outliers):
             return [stage for stage in map(self._sample_stage, samples) if stage.summary.m]
-        reach = np.max(self.summary.spread[outliers.columns] / outliers.typical_spread)
-        first, *later = _CLIPS[reach > _CLIPS]
-        rows = [outliers.clipped(some, first) for some in (*samples, self.rows)]
+        # No tail is longer than that of a lone outlier.
+        ratios = self.summary.spread[outliers.columns] / outliers.typical_spread
+        first, *later = _REACHES[_REACHES < ratios.max() * self.rows.shape[0] ** 0.5]
+        rows = [outliers.drawn_in(some, first) for some in (*samples, self.rows)]
         stages = [TrainingSet.known(some) for some in rows if some.sum(_m)[0]]
-        return stages + [
-            TrainingSet.known(outliers.clipped(self.rows, clip), outliers=outliers)
-            for clip in later
-        ]
+        for reach in later:
+            stage = TrainingSet.known(
+                outliers.drawn_in(self.rows, reach), outliers=outliers
+            )
+            if np.allclose(stage.summary.spread, self.summary.spread, rtol=0.01, atol=0):
+                break
+            stages.append(stage)
+        return stages
 
     @cached_property
     def basis(self) -> Basis:
@@ -128,7 +137,11 @@ class TrainingSet:
         work = self.rows.shape[0] * count_weights(self.architecture.sizes)
         size = np.hypot(self.summary.mean, self.summary.spread).max(initial=0)
         safe = _SAFE_IN_FLOAT32[0] < size < _SAFE_IN_FLOAT32[1] and not self.outliers
-        if work > _WORK_FOR_FLOAT32 and safe and not self._is_offset(_MAX_OFFSET_TO_SEARCH):
+        if (
+            work > _WORK_FOR_FLOAT32[self._rough]
+            and safe
+            and not self._is_offset(_MAX_OFFSET_TO_SEARCH)
+        ):
             return np.dtype(np.float32)
         return self.precision(line_search=True)
 
@@ -164,7 +177,8 @@ class TrainingSet:
         mean, spread = self.summary.mean, self.summary.spread
         return bool(((abs(mean) > most * spread) & (spread > 0)).any())
 
-    def _average(self, function: Callable[[Array], Array]) -> Array:
+    def average(self, function: Callable[[Array], Array]) -> Array:
+        """Return the weighted mean of a function of the targets."""
         (total,) = self.rows.sum(lambda block: (block.total(function(block.y)),))
         return np.asarray(total / self.summary.m)
 

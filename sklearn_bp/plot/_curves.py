@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from .._estimators.search import AlphaSearch
 from .._estimators.single import SingleNetwork
@@ -18,6 +19,8 @@ class LossCurveDisplay:
         J after each iteration.
     validation_loss_curve : array-like, default=None
         The held-out loss over the last of those iterations.
+    kept_iteration : int, default=None
+        The iteration, counted from 1, whose weights early stopping kept. It is marked.
 
     Attributes
     ----------
@@ -36,9 +39,15 @@ class LossCurveDisplay:
     2
     """
 
-    def __init__(self, loss_curve: Any, validation_loss_curve: Any = None) -> None:
+    def __init__(
+        self,
+        loss_curve: Any,
+        validation_loss_curve: Any = None,
+        kept_iteration: int | None = None,
+    ) -> None:
         self.loss_curve = loss_curve
         self.validation_loss_curve = validation_loss_curve
+        self.kept_iteration = kept_iteration
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None, **line_kw: Any) -> Self:
@@ -56,7 +65,11 @@ class LossCurveDisplay:
         model, _ = find(estimator, SingleNetwork)
         if not model.loss_curve_:
             raise ValueError("This model has no loss curve: it was made by from_thetas.")
-        return cls(model.loss_curve_, model.validation_loss_curve_).plot(ax, **line_kw)
+        kept, held_out = None, model.validation_loss_curve_
+        if held_out:
+            earlier = len(model.loss_curve_) - model.n_iter_
+            kept = earlier + 1 + int(np.argmin(held_out[-model.n_iter_ :]))
+        return cls(model.loss_curve_, held_out, kept).plot(ax, **line_kw)
 
     def plot(self, ax: Any = None, **line_kw: Any) -> Self:
         """Draw, with the arguments of `from_estimator`."""
@@ -69,6 +82,8 @@ class LossCurveDisplay:
             ax.plot(iterations[-len(curve) :], curve, **{"label": label, **line_kw})[0]
             for label, curve in curves.items()
         ]
+        if kept := self.kept_iteration:
+            ax.axvline(kept, color="black", linestyle=":", label=f"kept: iteration {kept}")
         ax.set(xlabel="iteration", ylabel="cost", yscale="log")
         ax.legend()
         return self
@@ -140,7 +155,8 @@ class AlphaPathDisplay:
             np.column_stack([v for k, v in folds.items() if k.endswith(suffix)])
             for suffix in ("train_score", "test_score")
         )
-        name = model.scoring or "neg_log_loss"
+        default = {"poisson": "mean_poisson_deviance"}.get(model.loss, "mean_squared_error")
+        name = model.scoring or f"neg_{'log_loss' if is_classifier(model) else default}"
         name = name.replace("neg_", "negative ") if isinstance(name, str) else "score"
         display = cls(model.alphas_, train, test, model.alpha_, name.replace("_", " "))
         return display.plot(ax, **line_kw)

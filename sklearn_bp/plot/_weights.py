@@ -27,7 +27,7 @@ class WeightsDisplay:
         Whether the features run along the image's rows, or down its columns as in
         MATLAB.
     feature_names : array-like of shape (n_features,), default=None
-        The heat map's labels. Past 50, only evenly spaced ones are shown.
+        The heat map's labels. Past 50 features, those with the largest weights are shown.
 
     Attributes
     ----------
@@ -102,17 +102,22 @@ class WeightsDisplay:
         if "norm" not in im_kw:
             style |= {"vmin": -limit, "vmax": limit}
         if self.image_shape is None:
-            self.im_ = ax.imshow(weights, **{"aspect": "auto", **style, **im_kw})
+            shown, label = np.arange(len(weights)), "feature"
+            if len(weights) > _MAX_FEATURE_LABELS:
+                strength = np.linalg.norm(weights, axis=1)
+                shown = np.argsort(-strength, kind="stable")[:_MAX_FEATURE_LABELS]
+                label = f"the {len(shown)} strongest of {len(weights):,} features"
+            self.im_ = ax.imshow(weights[shown], **{"aspect": "auto", **style, **im_kw})
             names = (
-                range(len(weights)) if self.feature_names is None else self.feature_names
+                shown
+                if self.feature_names is None
+                else np.asarray(self.feature_names)[shown]
             )
-            shown = np.arange(
-                0, len(weights), math.ceil(len(weights) / _MAX_FEATURE_LABELS)
-            )
-            size = "x-small" if len(shown) > 20 else None
-            ax.set_yticks(shown, np.asarray(names)[shown], fontsize=size)
+            size = "xx-small" if len(shown) > 30 else "x-small" if len(shown) > 20 else None
+            # Or a name with two dollar signs would be read as a formula.
+            ax.set_yticks(range(len(shown)), names, fontsize=size, parse_math=False)
             ax.xaxis.get_major_locator().set_params(integer=True)
-            ax.set(xlabel="unit", ylabel="feature")
+            ax.set(xlabel="unit", ylabel=label)
         else:
             self.im_ = ax.imshow(self._tiles(weights), **{**style, **im_kw})
             ax.set(xticks=[], yticks=[], facecolor="0.4")

@@ -1,9 +1,9 @@
 """Heads: what the output layer computes, and what it pays for a mistake."""
 
 from .base import Head
-from .classes import Sigmoids, Softmax, SquaredError
+from .classes import ClassHead, Sigmoids, Softmax, SquaredError
 
-__all__ = ["HEADS", "Head", "Sigmoids", "Softmax"]
+__all__ = ["HEADS", "ClassHead", "Head", "Sigmoids", "Softmax"]
 
 # By the name of the loss.
 HEADS: dict[str, type[Head]] = {

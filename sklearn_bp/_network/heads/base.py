@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
+import numpy as np
+
 from ..arrays import Allocator, Array
 
 # Given a function of the targets y, returns its weighted mean over all the rows.
@@ -14,6 +16,8 @@ class Head(ABC):
     """A link and its loss. Losses work from z(L), never from a clipped h."""
 
     out_activation: ClassVar[str]  # the link's name, for `out_activation_`
+    # An estimate of one row's predictive loss is not believed beyond this.
+    greatest_likely_loss = np.inf
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> "Head":
@@ -51,6 +55,10 @@ class Head(ABC):
     @abstractmethod
     def score_terms(self, z: Array, y: Array) -> Array:
         """Return the values, one column per sample, whose means give `score`."""
+
+    def predictive_loss(self, z: Array, y: Array) -> Array:
+        """Return each sample's loss by the usual measure, which may not be J's."""
+        return self.loss_and_delta(z, y, np.empty)[0]
 
     def score(self, means: Array) -> float:
         """Return what the estimator's `score` would."""

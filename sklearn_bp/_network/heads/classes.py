@@ -38,6 +38,7 @@ class ClassHead(Head):
     """One output per class or label. A lone output is the second of two classes."""
 
     multilabel: bool = False
+    greatest_likely_loss = 4.0
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> Head:
@@ -63,6 +64,20 @@ class ClassHead(Head):
 
     def score_terms(self, z: Array, y: Array) -> Array:
         return np.asarray(np.atleast_2d(self.predict(z) == self.predict(y)).all(axis=0))
+
+    def predictive_loss(self, z: Array, y: Array) -> Array:
+        """Return the log loss of `predict_proba`; for multilabel, its mean over labels."""
+        if self.multilabel or len(z) == 1:
+            return np.asarray(-_log_sigmoid(np.where(y, z, -z)).mean(axis=0))
+        return np.asarray(-(self.predict_log_proba(z) * y).sum(axis=0))
+
+    def decision_slopes(self, z: Array) -> Array:
+        """Return ∂ decision_function / ∂z, as decisions × outputs × samples."""
+        if self.multilabel or len(z) != 2:
+            return np.repeat(np.eye(len(z), dtype=z.dtype)[..., np.newaxis], z.shape[1], 2)
+        # ln g has the slope 1 − g. Under softmax the log odds are z₁ − z₀.
+        h = 0 if self.out_activation == "softmax" else self.output(z, np.empty_like(z))
+        return np.asarray((np.ones_like(z) - h) * np.array([[[-1], [1]]], z.dtype))
 
     def decision_function(self, z: Array) -> Array:
         """Return z(L), or for two classes the log odds of the second."""

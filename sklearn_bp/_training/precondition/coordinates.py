@@ -77,3 +77,11 @@ class Preconditioner:
             part *= layer.scale
             parts.append(part)
         return unroll(parts).astype(np.float64, copy=False)
+
+    def inverse_along(self, activations: list[Array]) -> list[tuple[Array | None, Array]]:
+        """Return each layer's G axes, and [1; a]ᵀ·H⁻¹·[1; a] by axis and sample."""
+        result = []
+        for (inputs, rotation, scale), a in zip(self._layers, activations, strict=True):
+            turned = inputs.contract(np.column_stack([np.ones_like(a[0]), a.T]))
+            result.append((rotation, np.square(scale) @ np.square(turned).T))
+        return result

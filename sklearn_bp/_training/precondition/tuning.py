@@ -36,6 +36,8 @@ _KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, ho
 _CONVEX = Tuning(
     (5, 10, 60), 0.6, 0.3, first_step=1, hop=0.01, caution=0.01, memory_factor=4
 )
+# For J's curvature as it is.
+UNDAMPED = _SMOOTH._replace(decay_damping=0.05)
 
 
 def tuning_for(architecture: Architecture, outliers: bool) -> Tuning:
@@ -45,4 +47,5 @@ def tuning_for(architecture: Architecture, outliers: bool) -> Tuning:
     if not outliers:
         return tuning
     # The curvature along an outlier comes and goes within a few steps.
-    return _CONVEX if len(sizes) == 2 else tuning._replace(schedule=(5, 8, 13), hop=0.01)
+    wary = tuning._replace(schedule=(5, 8, 13), hop=0.01, caution=0.1)
+    return _CONVEX if len(sizes) == 2 else wary
