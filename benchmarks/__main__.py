@@ -6,23 +6,33 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from . import cluster, quality, race, resources, workflows
+from . import cluster, ensembles, race, resources, searching, workflows
 from .measure import DOCS, machine
 
 SECTIONS = {
+    "open-tables": ensembles.open_tables,
+    "large-tables": ensembles.large_tables,
+    "regression-tables": ensembles.regression_tables,
+    "scaling": ensembles.scaling,
+    "latency": ensembles.latency,
+    "search": searching.search,
+    "parallel-search": searching.parallel_search,
+    "text": searching.text,
+    "overfitting": searching.overfitting,
+    "regressor-alpha": searching.regressor_alpha,
     "speed": race.speed,
     "further": race.further,
     "wide": race.wide,
+    "tall": race.tall,
+    "regression": race.regression,
     "relu": race.relu,
     "relu-seeds": race.relu_seeds,
     "peak": resources.peak,
     "memory": resources.memory,
     "predict": workflows.predict,
     "adam": workflows.adam,
-    "search": workflows.search,
     "dask": cluster.scaling,
     "parquet": cluster.parquet,
-    "quality": quality.compare,
 }
 
 

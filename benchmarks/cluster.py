@@ -4,6 +4,7 @@ import logging
 import tempfile
 import time
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,7 +16,7 @@ import pandas as pd
 from distributed import Client
 
 from sklearn_bp import BPClassifier
-from sklearn_bp._training.stopping import History
+from sklearn_bp._estimators import single
 
 from . import datasets
 from .measure import in_new_process, peak_growth, seconds, table, timed
@@ -45,13 +46,15 @@ def _lazy_tall(n_rows, n_parts):
 
 def _iteration(X, y):
     """Return the mean time from one iteration to the next, and the set-up's."""
-    record, stamps = History.record, [time.perf_counter()]
+    stamps = [time.perf_counter()]
 
-    def noting(*args):
-        stamps.append(time.perf_counter())
-        return record(*args)
+    def progress(*_):
+        return nullcontext(lambda *_: stamps.append(time.perf_counter()))
 
-    with patch.object(History, "record", noting), warnings.catch_warnings(action="ignore"):
+    with (
+        patch.object(single, "iteration_progress", progress),
+        warnings.catch_warnings(action="ignore"),
+    ):
         BPClassifier(max_iter=11, random_state=0).fit(X, y)
     return np.diff(stamps[1:]).mean(), stamps[1] - stamps[0]
 

@@ -68,6 +68,12 @@ def in_new_process(function, *args):
         return pool.submit(function, *args).result()
 
 
+def on_each_core(function, items):
+    """Run one-thread measurements side by side. One item's contenders share a core."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(function, items))
+
+
 def table(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
@@ -79,7 +85,7 @@ def seconds(value):
 
 def machine():
     blas = next(info for info in threadpool_info() if info["user_api"] == "blas")
-    names = ["numpy", "scipy", "scikit-learn", "torch", "dask"]
+    names = ["numpy", "scipy", "scikit-learn", "catboost", "torch", "dask"]
     return (
         f"Measured on {os.cpu_count()} {platform.machine()} cores ({blas['internal_api']} "
         f"with its {blas.get('architecture')} kernels), with Python "

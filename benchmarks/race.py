@@ -7,13 +7,14 @@ from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import gmean
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from sklearn_bp import BPClassifier
+from sklearn_bp import BPClassifier, BPRegressor
 from sklearn_bp._estimators import single
 
-from . import datasets
+from . import datasets, tables
 from .measure import DOCS, seconds, settle, table
 
 ALPHA = 1.0
@@ -72,7 +73,8 @@ def run_ours(X, y, units, activation, seed, target):
     def progress(*_):
         return nullcontext(lambda cost, _: trace.note(cost))
 
-    model = BPClassifier(units, activation, alpha=ALPHA, tol=0, random_state=seed)
+    kind = BPRegressor if y.dtype.kind == "f" else BPClassifier
+    model = kind(units, activation, alpha=ALPHA, tol=0, random_state=seed)
     with patch.object(single, "iteration_progress", progress), suppress(Arrived):
         trace = Trace(target)
         model.set_params(max_iter=GIVE_UP).fit(X, y)
@@ -80,14 +82,23 @@ def run_ours(X, y, units, activation, seed, target):
 
 
 def run_mlp(X, y, units, activation, seed, target, max_iter=GIVE_UP):
-    class Noting(MLPClassifier):
+    is_regression = y.dtype.kind == "f"
+
+    class Noting(MLPRegressor if is_regression else MLPClassifier):
         def _loss_grad_lbfgs(self, *args):
             cost, gradient = super()._loss_grad_lbfgs(*args)
             trace.note(cost)
             return cost, gradient
 
-    model = Noting(units, activation, solver="lbfgs", alpha=ALPHA, tol=0, random_state=seed)
-    Y, trace = np.eye(y.max() + 1)[y], Trace(target)
+    model = Noting(
+        hidden_layer_sizes=units,
+        activation=activation,
+        solver="lbfgs",
+        alpha=ALPHA,
+        tol=0,
+        random_state=seed,
+    )
+    Y, trace = y if is_regression else np.eye(y.max() + 1)[y], Trace(target)
     with suppress(Arrived):
         model.set_params(max_iter=max_iter).fit(X, Y)
     return trace
@@ -199,7 +210,8 @@ def report(results, pairs):
         return f"**{gmean(ratios):.1f}×**" if ratios and all(ratios) else ""
 
     rows = [[case, *map(partial(cell, times), names)] for case, times in results.items()]
-    rows.append(["geometric mean", *(mean(n) if n in ours_of else "" for n in names)])
+    if len(rows) > 1:
+        rows.append(["geometric mean", *(mean(n) if n in ours_of else "" for n in names)])
     return table(["data (hidden units)", *names], rows)
 
 
@@ -241,30 +253,41 @@ def further():
 
 
 def relu():
-    results, _ = run_cases(CASES, [OURS, MLP], "relu", n_seeds=3)
-    return report(results, [(OURS, MLP), (OURS, MLP_1)])
+    return report(run_cases(CASES, [OURS], "relu")[0], [(OURS, MLP_1)])
 
 
-def relu_seeds(n_seeds=30):
+def relu_seeds(n_seeds=15):
     """Race many seeds on small data, where the start decides which minimum is found."""
     warm_up([OURS])
-    rows = []
-    for name in SMALL:
-        X, y = datasets.standardised(name)
-        ratios = []
-        for seed in range(n_seeds):
-            with threadpool_limits(1, "blas"):
-                theirs, target = set_target(X, y, 25, "relu", seed)
-                again = run_mlp(X, y, 25, "relu", n_seeds + seed, target)
-            ours = run_ours(X, y, 25, "relu", seed, target)
-            ratios.append(
-                [theirs.time_to(target) / t.time_to(target) for t in (ours, again)]
-            )
-        ratio, control = np.transpose(ratios)
-        counts = [np.sum(ratio > 1), np.sum(ratio == 0), np.sum(control == 0)]
-        rows.append([name, f"{np.median(ratio):.1f}×", *counts])
-    header = ["data", "median", f"we are sooner, of {n_seeds}", "we never arrive"]
-    return table([*header, "MLPClassifier from another seed never arrives"], rows)
+    ratios = np.empty((len(SMALL), n_seeds))
+    for index, seed in np.ndindex(ratios.shape):
+        X, y = datasets.standardised(SMALL[index])
+        with threadpool_limits(1, "blas"):
+            theirs, target = set_target(X, y, 25, "relu", seed)
+        ours = run_ours(X, y, 25, "relu", seed, target)
+        ratios[index, seed] = theirs.time_to(target) / ours.time_to(target)
+    medians = np.median(ratios, axis=1)
+    return (
+        f"With 25 relu units on {len(SMALL)} sets of under 1,000 rows, the median gain "
+        f"over {n_seeds} seeds runs from {medians.min():.1f}× to {medians.max():.1f}×, and "
+        f"{np.mean(ratios == 0):.0%} of runs end in a local minimum above the target."
+    )
+
+
+def tall():
+    warm_up([OURS])
+    results = {"1,000,000 × 50 (25)": race(*datasets.tall(1_000_000), 25, [OURS])[0]}
+    return report(results, [(OURS, MLP_1)])
+
+
+def regression():
+    results = {}
+    for name in ("concrete", "deliveries", "hotel"):
+        X, y, *_ = next(tables.splits(name))
+        X, y = tables.to_numbers().fit_transform(X), scale(y)
+        results[f"{name} (100)"] = race(X, y, 100, [OURS], n_seeds=3)[0]
+    text = report(results, [(OURS, MLP_1)])
+    return text.replace("Classifier", "Regressor")
 
 
 def wide():

@@ -12,7 +12,7 @@ from sklearn_bp._network.heads import Sigmoids
 from sklearn_bp._network.network import Architecture
 from sklearn_bp._network.parameters import count_weights
 from sklearn_bp._rows.local import LocalRows
-from sklearn_bp._rows.threads import borrow_threads
+from sklearn_bp._rows.threads import borrowing_threads
 from sklearn_bp._training.training_set import TrainingSet
 
 from . import datasets
@@ -30,10 +30,11 @@ def peak():
             d, units, K = sizes = (X.shape[1], 100, y.max() + 1)
             architecture = Architecture(sizes, ACTIVATIONS["logistic"], Sigmoids())
             data = TrainingSet(LocalRows(X.astype(dtype), y, None, architecture))
-            objective = data.objective(1, line_search=True)
+            objective = data.objective(1, dtype)
             weights = rng.normal(scale=0.05, size=count_weights(sizes))
-            with borrow_threads():
-                spent = fastest(objective.cost_and_gradient, weights, calls=10)
+            spent = borrowing_threads(fastest)(
+                objective.cost_and_gradient, weights, calls=10
+            )
             # Forward and gradient in both layers, and δ through the second.
             rate = 2 * len(X) * (2 * d * units + 3 * units * K) / spent
             speeds = f"{rate / 1e9:.0f}", f"{best / 1e9:.0f}", f"{rate / best:.0%}"
@@ -67,7 +68,7 @@ def memory():
             rows.append([f"`{method}`", *(f"{value:.0f} MB" for value in growth)])
     model = BPClassifier(max_iter=20, random_state=0)
     small, large = np.median(
-        [[timed(model.fit, X[:n], y[:n]) for n in (100_000, 1_000_000)] for _ in range(3)],
+        [[timed(model.fit, X[:n], y[:n]) for n in (100_000, 1_000_000)] for _ in range(2)],
         0,
     )
     sparse, dense = (

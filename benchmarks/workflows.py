@@ -1,15 +1,10 @@
-"""Everyday jobs beside MLPClassifier: predicting, Adam, and searching for λ."""
-
-import warnings
+"""Everyday jobs beside MLPClassifier: predicting, and Adam."""
 
 import numpy as np
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
-from sklearn.utils.parallel import Parallel, delayed
 
-from sklearn_bp import BPClassifier, BPClassifierCV
-from sklearn_bp._rows.threads import borrow_threads
+from sklearn_bp import BPClassifier
 
 from . import datasets
 from .measure import fastest, seconds, table, timed
@@ -50,45 +45,3 @@ def adam():
         rows.append([name, *epochs, f"{our_score:.1%}", f"{their_score:.1%}"])
     header = ["data", "epoch", "MLPClassifier's", "held-out accuracy", "MLPClassifier's"]
     return table(header, rows)
-
-
-def _threads_in_a_fit():
-    with borrow_threads() as team:
-        return team.size
-
-
-def search():
-    warnings.filterwarnings("ignore", "The best alpha")
-    rows = []
-    for name in ("digits", "breast cancer"):
-        X, y = datasets.standardised(name)
-        X_train, X_test, y_train, y_test = train_test_split(
-            X, y, stratify=y, random_state=0
-        )
-        path = BPClassifierCV(random_state=0).fit(X_train, y_train)
-        options = {"param_grid": {"alpha": path.alphas_}, "scoring": "neg_log_loss"}
-        ours = BPClassifier(random_state=0)
-        theirs = MLPClassifier(activation="logistic", solver="lbfgs", random_state=0)
-        searches = {
-            "BPClassifierCV": path,
-            "GridSearchCV(BPClassifier)": GridSearchCV(ours, **options),
-            "the same, n_jobs=2": GridSearchCV(ours, n_jobs=2, **options),
-            "GridSearchCV(MLPClassifier)": GridSearchCV(theirs, **options),
-        }
-        spent = {
-            label: fastest(model.fit, X_train, y_train, repeats=2)
-            for label, model in searches.items()
-        }
-        for label, model in searches.items():
-            ratio = spent[label] / spent["BPClassifierCV"]
-            loss = log_loss(y_test, model.predict_proba(X_test))
-            time = f"{seconds(spent[label])} ({ratio:.2f}×)"
-            rows.append(
-                [name, label, time, f"{model.best_estimator_.alpha:.3g}", f"{loss:.4f}"]
-            )
-    threads = Parallel(2)(delayed(_threads_in_a_fit)() for _ in range(2))
-    return (
-        table(["data", "search", "time", "chosen λ", "held-out log loss"], rows)
-        + f"\n\nThreads per fit: {_threads_in_a_fit()} alone, "
-        f"{max(threads)} under `n_jobs=2`."
-    )

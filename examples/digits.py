@@ -14,7 +14,9 @@ from sklearn_bp.plot import AlphaPathDisplay, LossCurveDisplay, WeightsDisplay
 X, y = load_digits(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
-model = make_pipeline(StandardScaler(), BPClassifierCV(verbose=True, random_state=0))
+model = make_pipeline(
+    StandardScaler(), BPClassifierCV(alphas="auto", verbose=True, random_state=0)
+)
 model.fit(X_train, y_train)
 print(f"chosen alpha: {model[-1].alpha_:.3g}")
 print(f"held-out accuracy: {model.score(X_test, y_test):.1%}")

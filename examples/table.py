@@ -40,9 +40,7 @@ model = make_pipeline(
         (OneHotEncoder(handle_unknown="ignore"), ["kind"]),
         verbose_feature_names_out=False,
     ),
-    BPClassifierCV(
-        10, class_weight="balanced", scoring="balanced_accuracy", random_state=0
-    ),
+    BPClassifierCV(10, alphas="auto", class_weight="balanced", random_state=0),
 ).fit(X_train, y_train)
 
 print(f"share that fails: {np.mean(y == 'fails'):.1%}")

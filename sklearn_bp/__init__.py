@@ -1,10 +1,13 @@
-"""The back-propagation network as a scikit-learn classifier."""
+"""The back-propagation network as scikit-learn classifiers and regressors."""
 
 from ._equations.functions import backward, cost_and_gradient, forward
 from ._equations.gradient_check import check_gradient
 from ._estimators.classifier import BPClassifier
 from ._estimators.classifier_cv import BPClassifierCV
 from ._estimators.ensemble_classifier import BPEnsembleClassifier
+from ._estimators.ensemble_regressor import BPEnsembleRegressor
+from ._estimators.regressor import BPRegressor
+from ._estimators.regressor_cv import BPRegressorCV
 from ._persistence import load_model, save_model
 
 __version__ = "1.1.0"
@@ -13,6 +16,9 @@ __all__ = [
     "BPClassifier",
     "BPClassifierCV",
     "BPEnsembleClassifier",
+    "BPEnsembleRegressor",
+    "BPRegressor",
+    "BPRegressorCV",
     "backward",
     "check_gradient",
     "cost_and_gradient",

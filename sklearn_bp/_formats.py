@@ -95,16 +95,33 @@ def _renamed(values: Mapping[str, Any]) -> dict[str, Any]:
     return {_RENAMED_IN_2.get(name, name): value for name, value in values.items()}
 
 
+def _for_quantities(classifier: Description, **attributes: Any) -> Description:
+    parameters = [name for name in classifier.parameters if name != "class_weight"]
+    kept = {
+        k: v
+        for k, v in classifier.attributes.items()
+        if k not in ("classes_", "_multilabel")
+    }
+    return Description([*parameters, "normalize_y"], kept | attributes)
+
+
+_NETWORK_2 = _NETWORK_1._replace(
+    attributes=_renamed(_NETWORK_1.attributes) | {"_loo_loss": float}
+)
+
 FORMATS = {
     1: {"BPClassifier": _NETWORK_1, "BPClassifierCV": _SEARCH_1},
     2: {
-        "BPClassifier": _NETWORK_1._replace(
-            attributes=_renamed(_NETWORK_1.attributes) | {"_loo_loss": float}
-        ),
+        "BPClassifier": _NETWORK_2,
         "BPClassifierCV": _SEARCH_1,
         "BPEnsembleClassifier": Description(
             [*_ENSEMBLE_2.parameters, "class_weight"],
             _ENSEMBLE_2.attributes | {"classes_": np.ndarray},
+        ),
+        "BPRegressor": _for_quantities(_NETWORK_2, _target_moments=np.ndarray),
+        "BPRegressorCV": _for_quantities(_SEARCH_1),
+        "BPEnsembleRegressor": Description(
+            _ENSEMBLE_2.parameters, _ENSEMBLE_2.attributes | {"_target_scale": np.ndarray}
         ),
     },
 }

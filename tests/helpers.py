@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
@@ -16,6 +18,7 @@ METHODS = ["predict", "predict_proba", "predict_log_proba", "decision_function"]
 
 # For tests that cut training short on purpose.
 cut_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+overfitted = pytest.mark.filterwarnings("ignore:The model seems overfitted")
 any_alpha = pytest.mark.filterwarnings("ignore:The best alpha")
 
 
@@ -45,10 +48,19 @@ def cost_of(model, X, y, **kwargs):
 
 def state_of(model):
     return {
-        name: state_of(value) if isinstance(value, BPClassifier) else value
+        name: state_of(value) if hasattr(value, "coefs_") else value
         for name, value in vars(model).items()
     }
 
 
 def assert_same_weights(first, second):
     assert_equal(first.thetas_, second.thetas_)
+
+
+def peak_bytes(function, *args):
+    tracemalloc.start()
+    try:
+        function(*args)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

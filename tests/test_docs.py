@@ -87,6 +87,7 @@ def test_pages(tmp_path, page):
 @pytest.mark.parametrize(
     ("name", "figure", "least"),
     [
+        ("ensemble", "held-out accuracy", 84),
         ("digits", "held-out accuracy", 97),
         ("course", "loaded: training accuracy", 98),
         ("boundaries", "0.1: held-out accuracy", 88),

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import any_alpha, small
+from helpers import any_alpha, cut_short, small
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
@@ -97,3 +97,23 @@ def test_importances_speak_in_the_users_columns():
     assert "40 of 99" in ImportanceDisplay(np.ones(99)).plot().ax_.get_ylabel()
     with pytest.raises(TypeError, match="Expected a BPEnsembleClassifier"):
         ImportanceDisplay.from_estimator(small())
+
+
+@cut_short
+def test_the_kept_iteration_is_marked(digits):
+    model = small(30, alpha=0.001, early_stopping=True, warm_start=True, max_iter=3)
+    model.fit(*digits).set_params(max_iter=200).fit(*digits)
+    kept = LossCurveDisplay.from_estimator(model).ax_.lines[-1].get_xdata()[0]
+    assert 3 < kept < len(model.loss_curve_)
+    assert model.loss_curve_[kept - 1] == model.loss_
+
+
+def test_wide_input_shows_the_strongest_features_by_name():
+    weights = np.random.default_rng(0).random((3000, 4))
+    weights[[1234, 77]] *= [[100], [50]]
+    names = [f"${index}_$" for index in range(3000)]
+    display = WeightsDisplay(weights, feature_names=names).plot()
+    display.figure_.canvas.draw()
+    labels = [label.get_text() for label in display.ax_.get_yticklabels()]
+    assert (len(labels), labels[:2]) == (50, ["$1234_$", "$77_$"])
+    assert_array_equal(display.im_.get_array()[0], weights[1234])

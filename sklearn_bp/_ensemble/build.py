@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._network.arrays import Array
-from .._rows.threads import borrow_threads
+from .._rows.threads import borrowing_threads
 from .features import block_diagonal
 from .importance import loss_increases
 from .members import Member, map_inputs
@@ -31,6 +31,8 @@ class Outcome(NamedTuple):
     baseline: float
     standard_error: float  # of their difference
     importances: Array
+    held_out: Array  # row numbers
+    outcomes: Array  # of the average, on those rows
 
 
 def make_folds(
@@ -46,6 +48,7 @@ def make_folds(
     return folds
 
 
+@borrowing_threads
 def combine(
     table: Table,
     folds: list[Fold],
@@ -57,26 +60,32 @@ def combine(
     held_out = np.concatenate([fold.test for fold in folds])
     s = table.sample_weight[held_out]
     outcomes = np.array([candidate.outcomes for candidate in candidates])
-    with borrow_threads():
-        weights = greedy_weights(outcomes, s, metric)
-        losses = nested_losses(outcomes, s, table.parts[held_out], metric)
-        constant = np.concatenate([_constant_losses(table, fold, metric) for fold in folds])
-        picked = [(w, c) for w, c in zip(weights, candidates, strict=True) if w]
+    weights = greedy_weights(outcomes, s, metric)
+    losses = nested_losses(outcomes, s, table.parts[held_out], metric)
+    constant = np.concatenate([_constant_losses(table, fold, metric) for fold in folds])
+    picked = [(w, c) for w, c in zip(weights, candidates, strict=True) if w]
 
-        increases = np.zeros(n_columns)
-        for index, fold in enumerate(folds):
-            rows = fold.test[: max(_MAX_PERMUTED // len(folds), 2)]
-            data = table.positions[rows], table.targets[rows], table.sample_weight[rows]
-            own = _assemble(table, fold.train, picked, [index])
-            increases += loss_increases(own, *data, metric, n_columns)
-        everything = np.flatnonzero(table.sample_weight)
-        ensemble = _assemble(table, everything, picked, list(range(len(folds))))
+    increases = np.zeros(n_columns)
+    for index, fold in enumerate(folds):
+        rows = fold.test[: max(_MAX_PERMUTED // len(folds), 2)]
+        data = table.positions[rows], table.targets[rows], table.sample_weight[rows]
+        own = _assemble(table, fold.train, picked, [index])
+        increases += loss_increases(own, *data, metric, n_columns)
+    everything = np.flatnonzero(table.sample_weight)
+    ensemble = _assemble(table, everything, picked, list(range(len(folds))))
 
     loss, baseline = (float(np.average(v, weights=s)) for v in (losses, constant))
     error = np.linalg.norm(s * (losses - constant - (loss - baseline))) / s.sum()
     importances = increases.clip(min=0) if increases.max() > 0 else np.ones(n_columns)
     return Outcome(
-        ensemble, weights, loss, baseline, float(error), importances / importances.sum()
+        ensemble,
+        weights,
+        loss,
+        baseline,
+        float(error),
+        importances / importances.sum(),
+        held_out,
+        np.tensordot(weights, outcomes, 1),
     )
 
 
@@ -95,13 +104,17 @@ def _assemble(
     tables = [means.table for means in table.target_means(rows)]
     families: dict[Any, list[tuple[float, Member]]] = defaultdict(list)
     for weight, (recipe, members, _, _) in picked:
-        families[recipe.ramps, recipe.layers] += [(weight, members[fold]) for fold in folds]
+        families[recipe.ramps, recipe.activation, recipe.layers] += [
+            (weight, members[fold]) for fold in folds
+        ]
     stacks = []
-    for (ramps, _), family in families.items():
+    for (ramps, activation, _), family in families.items():
         maps = [f.of_slots for f in table.features[ramps]] + [
             np.eye(t.shape[1]) for t in tables
         ]
         of_slots = block_diagonal(maps).T
         networks = [map_inputs(member.thetas, of_slots) for _, member in family]
-        stacks.append(Stack.of([weight / len(folds) for weight, _ in family], networks))
+        stacks.append(
+            Stack.of(activation, [weight / len(folds) for weight, _ in family], networks)
+        )
     return Ensemble(table.variables, tables, stacks)

@@ -18,6 +18,7 @@ from .._network.arrays import Array, Matrix
 MAX_BINS = 32
 # Only this many levels get a slot. With more, all are also told by their targets' means.
 MAX_LEVELS = 64
+_TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 _QUARTILES = [0.25, 0.5, 0.75]
 
 
@@ -87,6 +88,12 @@ def soften(values: Array, counts: Array) -> Array:
 def _knots(values: Array, n_bins: int) -> Array:
     """Pick values that occur: at quantiles, along the tails, and beside frequent ones."""
     distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) > n_bins + 1:
+        # Beyond the last knot all is flat. Or one odd row would set the slope of a tail.
+        beyond = int(min(_TAIL_SHARE * len(values), _TAIL_ROWS))
+        ends = np.partition(values, [beyond, -1 - beyond])[[beyond, -1 - beyond]]
+        if ends[0] < ends[1]:
+            distinct, counts = np.unique(values.clip(*ends), return_counts=True)
     if not np.isfinite(distinct[[0, -1]]).all():
         # An infinity stands one range beyond the finite values.
         finite = distinct[np.isfinite(distinct)]

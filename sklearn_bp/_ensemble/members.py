@@ -12,7 +12,7 @@ from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
 from .._rows.base import Block
 from .._rows.local import BlockRows
-from .._rows.threads import borrow_threads
+from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
 from .._training.precondition.bases import LeadingBasis
 from .._training.solvers import LBFGS
@@ -23,7 +23,7 @@ from .features import Components, Features, Product, principal_components
 from .table import Fold, Table
 
 # Fits are loose: the average of rough networks is as good as that of exact ones.
-_CONFIG = FitConfig(LBFGS(memory=5), alpha=0, tol=1e-3, n_iter_no_change=5)
+_CONFIG = FitConfig(LBFGS(), alpha=0, max_iter=40, tol=1e-3, n_iter_no_change=5)
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
 # The preconditioner decorrelates this many directions.
@@ -51,17 +51,21 @@ class Recipe:
     ramps: bool
     layers: tuple[int, ...]
     alpha: float
-    max_iter: int
+    activation: str = "relu"
     shrinks: int = 0  # how often the features have been shrunk
     all_rows: bool = False  # of a table that is searched on a sample
 
     @property
     def encoding(self) -> str:
         """A few words for users."""
-        shrunk = f", shrunk {self.shrinks}×" if self.shrinks else ""
-        return f"{'bins' if self.ramps else 'soft'}{shrunk}{', all rows' * self.all_rows}"
+        words = ["bins" if self.ramps else "soft", self.activation]
+        words += [f"shrunk {self.shrinks}×"] * (self.shrinks > 0) + [
+            "all rows"
+        ] * self.all_rows
+        return ", ".join(words)
 
 
+@borrowing_threads
 def train_member(
     table: Table,
     fold: Fold,
@@ -72,36 +76,34 @@ def train_member(
 ) -> Member:
     """Train afresh, or from the `start` of an earlier member, for `allowance` seconds."""
     started = time.monotonic()
-    with borrow_threads():
-        rows = fold.train if recipe.all_rows else fold.sample
-        blocks, held_out, features = table.open_fold(fold, rows, recipe.ramps)
-        borders = np.cumsum([len(f.covariance) for f in features])
-        scale = np.ones(borders[-1]) if scale is None else scale
-        m = sum(block.m for block in blocks)
-        least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
-        components = principal_components(features, np.split(scale, borders[:-1]), least)
-        data = _training_set(table, blocks, components, recipe.layers)
+    rows = fold.train if recipe.all_rows else fold.sample
+    blocks, held_out, features = table.open_fold(fold, rows, recipe.ramps)
+    borders = np.cumsum([len(f.covariance) for f in features])
+    scale = np.ones(borders[-1]) if scale is None else scale
+    m = sum(block.m for block in blocks)
+    least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
+    components = principal_components(features, np.split(scale, borders[:-1]), least)
+    data = _training_set(table, blocks, components, recipe)
 
-        seed = np.random.default_rng([fold.seed, recipe.shrinks, int(recipe.alpha * 1e3)])
-        config = replace(
-            _CONFIG,
-            alpha=recipe.alpha,
-            seed=int(seed.integers(2**31)),
-            max_iter=recipe.max_iter,
-            deadline=started + allowance,
-        )
-        starts = None
-        if start is not None:
-            starts = [unroll(map_inputs(start, components.of_features / scale[:, None]))]
-        network = data.architecture.network(train(data, config, starts).theta)
-        thetas = map_inputs(network.thetas, components.of_features.T * scale)
-        shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
-        _, z = _on_slots(network, components).forward(held_out)
+    seed = np.random.default_rng([fold.seed, recipe.shrinks, int(recipe.alpha * 1e3)])
+    config = replace(
+        _CONFIG,
+        alpha=recipe.alpha,
+        seed=int(seed.integers(2**31)),
+        deadline=started + allowance,
+    )
+    starts = None
+    if start is not None:
+        starts = [unroll(map_inputs(start, components.of_features / scale[:, None]))]
+    network = data.architecture.network(train(data, config, starts).theta)
+    thetas = map_inputs(network.thetas, components.of_features.T * scale)
+    shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
+    _, z = _on_slots(network, components).forward(held_out)
     return Member(thetas, scale, shrunk, z, time.monotonic() - started)
 
 
 def _training_set(
-    table: Table, blocks: list[Block], components: Components, layers: tuple[int, ...]
+    table: Table, blocks: list[Block], components: Components, recipe: Recipe
 ) -> TrainingSet:
     """Put the slots of `blocks` behind the map to `components`, whose moments are known."""
     of_slots, _, variances = components
@@ -116,8 +118,10 @@ def _training_set(
         X = block.X @ right if dense else Product([block.X, right], [block.X.T, right.T])
         blocks[index] = block._replace(X=X)  # in place, to free the slots
 
-    sizes = (n_features, *layers, table.n_outputs)
-    rows = BlockRows(blocks, Architecture(sizes, ACTIVATIONS["relu"], table.head))
+    sizes = (n_features, *recipe.layers, table.n_outputs)
+    rows = BlockRows(
+        blocks, Architecture(sizes, ACTIVATIONS[recipe.activation], table.head)
+    )
     m = sum(block.m for block in blocks)
     # One spread for all, so that faint directions start with no larger weights.
     spread = np.full(n_features, np.sqrt(variances.sum() / max(n_features, 1)))

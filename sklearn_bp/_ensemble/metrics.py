@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._network.arrays import Array
-from .._network.heads import Head, Sigmoids, Softmax
+from .._network.heads import Head, Linear, Sigmoids, Softmax
+from .members import Recipe
 
 
 class Metric(NamedTuple):
@@ -17,6 +18,7 @@ class Metric(NamedTuple):
     outcome: Callable[[Array, Array], Array]
     loss: Callable[[Array], Array]  # each sample's, from its outcome
     head: Callable[[int], Head]  # what the networks are trained with, by their outputs
+    families: list[Recipe]  # each one's first try
 
 
 def _probabilities(z: Array) -> Array:
@@ -31,4 +33,28 @@ def _log_loss(p: Array) -> Array:
     return np.asarray(-np.log(np.maximum(p[..., 0, :], 1e-15)))
 
 
-LOG_LOSS = Metric(_probabilities, _of_true_class, _log_loss, Softmax.build)
+LOG_LOSS = Metric(
+    _probabilities,
+    _of_true_class,
+    _log_loss,
+    Softmax.build,
+    [Recipe(True, (32, 32), 30), Recipe(False, (32,), 10)],
+)
+
+
+def _errors(predictions: Array, targets: Array) -> Array:
+    return np.asarray(predictions - targets.T)
+
+
+def _mean_square(errors: Array) -> Array:
+    return np.asarray(np.square(errors).mean(axis=-2))
+
+
+# tanh levels off, which guards against rows that are extreme in many columns at once.
+SQUARED_ERROR = Metric(
+    np.asarray,
+    _errors,
+    _mean_square,
+    Linear.build,
+    [Recipe(True, (32, 32), 4, "tanh"), Recipe(True, (32, 32), 10)],
+)

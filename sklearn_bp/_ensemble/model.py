@@ -8,28 +8,31 @@ import numpy as np
 from .._network.activations import ACTIVATIONS
 from .._network.arrays import Allocator, Array, Matrix
 from .._network.backprop import forward_pass
-from .._rows.threads import borrow_threads
+from .._rows.threads import run_blocks
 from .encoder import Variable
 from .metrics import Metric
 from .table import encode
 
-_RELU = ACTIVATIONS["relu"]
 _ACTIVATIONS_PER_BLOCK = 2**19
 
 
 class Stack(NamedTuple):
     """Networks of one shape, whose arrays are stacked so that they run as one."""
 
+    activation: str
     weights: Array  # each network's share of the average
     first: Array  # the first layer's W, as slots × (networks · units)
     biases: list[Array]  # of every layer, as networks × units
     deeper: list[Array]  # the later layers' W, as networks × units × inputs
 
     @classmethod
-    def of(cls, weights: Sequence[float], networks: Sequence[list[Array]]) -> Self:
+    def of(
+        cls, activation: str, weights: Sequence[float], networks: Sequence[list[Array]]
+    ) -> Self:
         """Stack networks that are given as Θ matrices."""
         first, *later = (np.array(layer, float) for layer in zip(*networks, strict=True))
         return cls(
+            activation,
             np.array(weights),
             np.ascontiguousarray(np.vstack(list(first))[:, 1:].T),
             [Theta[..., 0].copy() for Theta in (first, *later)],
@@ -39,9 +42,10 @@ class Stack(NamedTuple):
     def predict(self, sums: Array, metric: Metric) -> Array:
         """Return the weighted sum of the predictions, from slots·`first`."""
         z = (sums + self.biases[0].ravel()).T.reshape(*self.biases[0].shape, -1)
-        _RELU.value(z, z)
+        g = ACTIVATIONS[self.activation]
+        g.value(z, z)
         layers = list(zip(self.biases[1:], self.deeper, strict=True))
-        _, z = forward_pass(layers, z, _RELU)
+        _, z = forward_pass(layers, z, g)
         predictions = metric.prediction(np.hstack(list(z)))
         return np.asarray(self.weights @ predictions.reshape(-1, len(z), len(sums)))
 
@@ -82,6 +86,5 @@ class Ensemble(NamedTuple):
             _ACTIVATIONS_PER_BLOCK // sum(s.first.shape[1] for s in self.stacks), 64
         )
         parts: list[Any] = [None] * -(-len(positions) // length)
-        with borrow_threads() as team:
-            team.run(job, len(parts))
+        run_blocks(job, len(parts))
         return np.concatenate(parts)

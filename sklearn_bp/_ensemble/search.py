@@ -12,6 +12,7 @@ from .members import Member, Recipe, train_member
 from .metrics import Metric
 from .table import Fold, Table
 
+_MANY_ROWS, _MANY_OUTPUTS = 10_000, 10
 _ALPHA_STEP = 2.5
 _MAX_STEPS = 6
 # A step of λ must lower the loss to this share for the climb to go on.
@@ -35,12 +36,6 @@ class Candidate(NamedTuple):
 Search = Generator[tuple[Recipe, Candidate | None], Candidate, None]
 # Runs jobs, each a function and its arguments, and returns their results in order.
 Run = Callable[[list[tuple[Any, ...]]], Iterable[Member]]
-
-
-def first_recipes(n_rows: int, n_outputs: int) -> list[Recipe]:
-    """Return each family's first try."""
-    width = 32
-    return [Recipe(True, (width, width), 30, 40), Recipe(False, (width,), 10, 40)]
 
 
 def search_family(recipe: Recipe, sampled: bool) -> Search:
@@ -82,7 +77,12 @@ def find_candidates(
 ) -> list[Candidate]:
     """Search the families side by side, so that their folds keep every worker busy."""
     sampled = any(len(fold.sample) < len(fold.train) for fold in folds)
-    recipes = first_recipes(len(folds[0].train), table.n_outputs)
+    # More rows, and more outputs, can train wider layers.
+    wide = len(folds[0].train) > _MANY_ROWS or table.n_outputs > _MANY_OUTPUTS
+    recipes = [
+        replace(r, layers=tuple(n * (2 + wide) // 2 for n in r.layers))
+        for r in metric.families
+    ]
     searches = [search_family(recipe, sampled) for recipe in recipes]
     requests = {search: next(search) for search in searches}
     held_out = np.concatenate([fold.test for fold in folds])

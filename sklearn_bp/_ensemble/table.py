@@ -69,6 +69,7 @@ class Table:
             which = rows[start:stop]
             X = to_slots(self.variables, self.positions[which], cross_fitted[start:stop])
             y = self.head.targets(self.targets[which], self.n_outputs)
+            y = y.astype(np.float32) if y.dtype.kind == "f" else y
             s = self.sample_weight[which].astype(np.float32)
             blocks.append(Block(X, y, None if (s == 1).all() else s, np.empty))
         held_out = encode(

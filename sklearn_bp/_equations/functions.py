@@ -1,24 +1,26 @@
 """The network's equations as functions of Θ, through the code that `fit` runs."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._inputs.features import read_features, refuse_dask
+from .._inputs.features import check_no_ones, read_features, refuse_dask
 from .._inputs.labels import check_length
 from .._inputs.options import check_options
+from .._inputs.regression import Regression
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.thetas import read_thetas
 from .._network.activations import ACTIVATIONS
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Matrix, precision_of
 from .._network.backprop import backward_pass, forward_pass, weighted_input
-from .._network.heads import HEADS
+from .._network.heads import HEADS, ClassHead
 from .._network.network import Architecture
 from .._network.parameters import layer_sizes, roll, to_layers, unroll
 from .._network.penalty import Penalty
 from .._rows.local import LocalRows
-from .._rows.threads import borrow_threads
+from .._rows.threads import borrowing_threads
 from .._training.objective import Objective
 
 
@@ -42,8 +44,8 @@ def forward(
         The inputs a(1), without a column of ones.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
-        Sets the function of the output layer: a softmax, or else sigmoids.
+    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
+        Sets the function of the output layer: sigmoids, a softmax, sigmoids, none or exp.
 
     Returns
     -------
@@ -82,11 +84,12 @@ def backward(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The inputs, without a column of ones.
     Y : array-like of shape (n_samples, n_outputs)
-        One-hot targets; one column of 0 and 1 for a lone output.
+        One-hot targets; one column of 0 and 1 for a lone output. Under "linear" and
+        "poisson", the quantities themselves.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
-        The loss, as in `BPClassifier`.
+    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
+        As in `BPClassifier`. "linear" is `BPRegressor`'s "squared_error".
 
     Returns
     -------
@@ -100,7 +103,7 @@ def backward(
     [array([[-0.5]])]
     """
     architecture, thetas, X = read_network(thetas, X, activation, loss)
-    y = _read_one_hot(Y, X.shape[0], architecture).T
+    y = _read_targets(Y, X.shape[0], architecture).T
     layers, g = to_layers(thetas), ACTIVATIONS[activation]
     with np.errstate(all="ignore"):
         activations, z = forward_pass(layers, X.T, g)
@@ -110,6 +113,7 @@ def backward(
     return [delta.T for delta in deltas]
 
 
+@borrowing_threads
 def cost_and_gradient(
     thetas: Any,
     X: Any,
@@ -129,15 +133,16 @@ def cost_and_gradient(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The inputs, without a column of ones.
     Y : array-like of shape (n_samples, n_outputs)
-        One-hot targets; one column of 0 and 1 for a lone output.
+        One-hot targets; one column of 0 and 1 for a lone output. Under "linear" and
+        "poisson", the quantities themselves.
     alpha : float, default=0.0
         The penalty λ, which spares the biases.
     sample_weight : array-like of shape (n_samples,), default=None
         Multiplies each row's loss; m becomes the weights' sum.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
-        The loss, as in `BPClassifier`.
+    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
+        As in `BPClassifier`. "linear" is `BPRegressor`'s "squared_error".
 
     Returns
     -------
@@ -155,7 +160,7 @@ def cost_and_gradient(
     """
     architecture, thetas, X = read_network(thetas, X, activation, loss)
     objective = make_objective(architecture, X, Y, alpha, sample_weight)
-    with borrow_threads(), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         cost, gradient = objective.cost_and_gradient(unroll(thetas).astype(np.float64))
         gradient = gradient.astype(X.dtype, copy=False)
     _check_finite(cost, gradient)
@@ -169,8 +174,10 @@ def read_network(
     check_options(activation=activation, loss=loss)
     refuse_dask("This function", X)
     X = read_features(X)
+    with suppress(IndexError, KeyError, TypeError):
+        check_no_ones(X, len(thetas[0][0]) - 1)
     thetas = read_thetas(thetas, X.shape[1])
-    dtype, sizes = np.result_type(X.dtype, thetas[0].dtype), layer_sizes(thetas)
+    dtype, sizes = np.result_type(precision_of(X), thetas[0].dtype), layer_sizes(thetas)
     architecture = Architecture(
         sizes, ACTIVATIONS[activation], HEADS[loss].build(sizes[-1])
     )
@@ -189,20 +196,28 @@ def make_objective(
     s = read_sample_weight(sample_weight, X.shape[0])
     m = X.shape[0] if s is None else float(s.sum())
     check_some_weight(m)
-    rows = LocalRows(X, _read_one_hot(Y, X.shape[0], architecture), s, architecture)
+    rows = LocalRows(X, _read_targets(Y, X.shape[0], architecture), s, architecture)
     return Objective(rows, m, Penalty(float(alpha) / m, architecture.sizes), X.dtype)
 
 
-def _read_one_hot(Y: Any, n_rows: int, architecture: Architecture) -> Array:
+def _read_targets(Y: Any, n_rows: int, architecture: Architecture) -> Array:
     Y = np.asarray(Y.toarray() if sparse.issparse(Y) else Y)
     n_outputs = architecture.sizes[-1]
     if Y.ndim == 1 and n_outputs == 1:
         Y = Y[:, np.newaxis]
+    if not isinstance(architecture.head, ClassHead):
+        loss = "poisson" if architecture.head.out_activation == "exp" else "squared_error"
+        Y = Regression(loss).read(Y, n_rows).reshape(n_rows, -1)
+        if Y.shape[1] != n_outputs:
+            raise ValueError(
+                f"Y must have {n_outputs} column(s), one for each row of the last Θ."
+            )
+        return np.asarray(Y)
     if Y.shape[1:] != (n_outputs,) or not set(Y.ravel().tolist()) <= {0, 1}:
         raise ValueError(
             f"Y must be one-hot: only 0 and 1, in shape {(n_rows, n_outputs)}, with a "
-            f"column for each row of the last Θ. Got shape {Y.shape}. For labels 0 … K−1, "
-            "pass numpy.eye(K)[y]."
+            f"column for each row of the last Θ. Got shape {Y.shape}. "
+            f"{_one_hot_advice(Y, n_outputs)}"
         )
     check_length("Y", len(Y), n_rows)
     if architecture.head.out_activation == "softmax" and (Y.sum(axis=1) != 1).any():
@@ -211,6 +226,16 @@ def _read_one_hot(Y: Any, n_rows: int, architecture: Architecture) -> Array:
             "multilabel targets use loss='logistic'."
         )
     return np.asarray(Y, dtype=bool)
+
+
+def _one_hot_advice(Y: Array, n_outputs: int) -> str:
+    from_one = Y.dtype.kind in "iuf" and Y.size > 0 and Y.min() >= 1
+    if n_outputs == 1:
+        return "For labels 1 and 2, pass y - 1." if from_one else ""
+    labels = "y" + ".ravel()" * (Y.ndim == 2) + ".astype(int)" * (Y.dtype.kind == "f")
+    if from_one:
+        return f"For labels 1 … K, as in the course, pass numpy.eye(K)[{labels} - 1]."
+    return f"For labels 0 … K−1, pass numpy.eye(K)[{labels}]."
 
 
 def _check_finite(*values: Any) -> None:

@@ -1,7 +1,9 @@
 """Checking a gradient against central differences of the cost."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ class GradientCheck:
     relative_error: float
     layer_errors: list[float]
     tol: float
+    _notes: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.passed
@@ -36,7 +39,7 @@ class GradientCheck:
         for index, error in enumerate(self.layer_errors):
             verdict = "ok" if error <= self.tol else "WRONG"
             lines.append(f"  layer {index + 1}, thetas[{index}]: {error:.1e}  {verdict}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._notes])
 
 
 def check_gradient(
@@ -66,18 +69,19 @@ def check_gradient(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The inputs. A few rows are enough.
     Y : array-like of shape (n_samples, n_outputs)
-        One-hot targets.
+        The targets, as in `cost_and_gradient`.
     alpha : float, default=0.0
-        The penalty λ.
+        The penalty λ. A gradient that passes at 0 is checked at 1 too.
     function : callable, default=None
         Your own ``function(thetas, X, Y, alpha) -> (J, gradients)``, whose gradients
-        are checked against its own J. By default, `cost_and_gradient`. It is also
-        given those of the next three arguments that differ from their defaults.
+        are checked against its own J. They may be one unrolled vector. By default,
+        `cost_and_gradient`. It is also given those of the next three arguments that
+        differ from their defaults.
     sample_weight : array-like of shape (n_samples,), default=None
         As in `cost_and_gradient`.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         As in `cost_and_gradient`. Exactly at its kink, relu has no gradient to check.
-    loss : {"logistic", "softmax", "squared_error"}, default="logistic"
+    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
         As in `cost_and_gradient`.
     step : float, default=1e-5
         ε. Where it gives a mismatch, ε/10 and ε/100 are tried too, since a step
@@ -93,9 +97,10 @@ def check_gradient(
     Returns
     -------
     result
-        It prints as a table. `layer_errors` holds ‖a − n‖ / (‖a‖ + ‖n‖) for each Θ,
-        with a and n the analytic and numerical slopes. `relative_error` is the
-        largest of those, and `passed` says whether that is at most `tol`.
+        It prints as a table, with a note if your J is not the course's. `layer_errors`
+        holds ‖a − n‖ / (‖a‖ + ‖n‖) for each Θ, with a and n the analytic and numerical
+        slopes. `relative_error` is the largest of those, and `passed` says whether that
+        is at most `tol`.
 
     Examples
     --------
@@ -117,7 +122,7 @@ def check_gradient(
     if function is not None and not callable(function):
         raise TypeError(f"The 'function' parameter must be callable. Got {function!r}.")
     architecture, thetas, X = read_network(thetas, X, activation, loss)
-    make_objective(architecture, X, Y, alpha, sample_weight)  # for its checks
+    m = make_objective(architecture, X, Y, alpha, sample_weight).m  # also for its checks
     thetas, X = [Theta.astype(np.float64) for Theta in thetas], X.astype(np.float64)
     Y = Y if hasattr(Y, "toarray") else np.asarray(Y, dtype=np.float64)
     named = {"activation": activation, "loss": loss}
@@ -125,16 +130,54 @@ def check_gradient(
     if sample_weight is not None:
         options["sample_weight"] = sample_weight
 
-    def evaluate(point: list[Array]) -> tuple[float, list[Array]]:
+    def evaluate(alpha: float, order: Any, point: list[Array]) -> tuple[float, list[Array]]:
         copies = [Theta.copy() for Theta in point]  # a faulty function may write to them
-        return _read_result(
-            (function or cost_and_gradient)(copies, X, Y, alpha, **options), point
+        result = (function or cost_and_gradient)(copies, X, Y, alpha, **options)
+        return _read_result(result, point, order)
+
+    def errors_at(alpha: float, order: str) -> list[float]:
+        rng = check_random_state(random_state)
+        return _errors(
+            partial(evaluate, alpha, order), thetas, rng, n_directions, step, tol
         )
 
-    rng = check_random_state(random_state)
-    _, gradients = evaluate(thetas)
+    # An unrolled gradient runs along the rows in numpy, and down the columns in Octave.
+    rows, columns = (evaluate(alpha, order, thetas)[1] for order in "CF")
+    orders = "C" if all(map(np.array_equal, rows, columns)) else "CF"
+    errors, order = min(((errors_at(alpha, o), o) for o in orders), key=lambda e: sum(e[0]))
+    notes = []
+    if alpha == 0 and max(errors) <= tol < max(penalised := errors_at(1.0, order)):
+        errors = penalised
+        notes.append(
+            "It is right at alpha=0. These errors are at alpha=1: see the penalty."
+        )
+    if function is not None:
+        theirs, _ = evaluate(alpha or 1.0, order, thetas)
+        ours, _ = cost_and_gradient(thetas, X, Y, alpha or 1.0, **options)
+        biases = sum(Theta[:, 0] @ Theta[:, 0] for Theta in thetas) * (alpha or 1) / (2 * m)
+        if not math.isclose(theirs, ours, rel_tol=1e-6):
+            penalises = math.isclose(theirs - ours, biases, rel_tol=1e-3)
+            notes.append(
+                f"At alpha={alpha or 1:g} your J is {theirs:.6g}, but the course's is "
+                f"{ours:.6g}" + (": yours penalises the biases." if penalises else ".")
+            )
+    if not any(Theta.any() for Theta in thetas):
+        notes.append("All-zero weights hide most mistakes. Check at small random ones.")
+    worst = float(np.max(errors))
+    return GradientCheck(worst <= tol, worst, errors, tol, tuple(notes))
+
+
+def _errors(
+    evaluate: _Evaluate,
+    thetas: list[Array],
+    rng: Any,
+    n_directions: int,
+    step: float,
+    tol: float,
+) -> list[float]:
+    """Return each layer's relative error."""
     errors = []
-    for layer, gradient in enumerate(gradients):
+    for layer, gradient in enumerate(evaluate(thetas)[1]):
         slopes = [
             _compare(evaluate, thetas, layer, d, float((gradient * d).sum()), step, tol)
             for d in _directions(gradient.shape, n_directions, rng)
@@ -142,8 +185,7 @@ def check_gradient(
         analytic, numerical, rounding = np.transpose(slopes)
         size = max(norm(analytic) + norm(numerical), norm(rounding) / tol)
         errors.append(float(norm(analytic - numerical) / size))
-    worst = float(np.max(errors))
-    return GradientCheck(worst <= tol, worst, errors, tol)
+    return errors
 
 
 def _directions(shape: tuple[int, ...], count: int, rng: Any) -> Iterator[Array]:
@@ -179,11 +221,15 @@ def _compare(
     return min(attempts, key=lambda attempt: abs(attempt[0] - attempt[1]))
 
 
-def _read_result(result: Any, thetas: list[Array]) -> tuple[float, list[Array]]:
+def _read_result(result: Any, thetas: list[Array], order: Any) -> tuple[float, list[Array]]:
     expected = [Theta.shape for Theta in thetas]
     try:
         cost, gradients = result
         cost = np.asarray(cost, dtype=np.float64).item()
+        borders = np.cumsum([Theta.size for Theta in thetas])
+        if getattr(gradients, "shape", ())[:2] in [(borders[-1],), (borders[-1], 1)]:
+            parts = zip(np.split(gradients.ravel(), borders[:-1]), expected, strict=True)
+            gradients = [part.reshape(shape, order=order) for part, shape in parts]
         gradients = [np.asarray(gradient, dtype=np.float64) for gradient in gradients]
     except (TypeError, ValueError) as error:
         raise ValueError(f"function must return (J, gradients): {error}.") from error

@@ -1,7 +1,7 @@
 """What every public estimator shares: its name, its stored form, and safe failure."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,8 +51,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # only for its error: it is slow beside one row
 
+    def _losses(self) -> Collection[str]:
+        return []
+
     def _check_options(self) -> None:
-        check_options(**vars(self))
+        check_options(self._losses(), **vars(self))
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

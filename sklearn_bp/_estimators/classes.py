@@ -1,6 +1,7 @@
 """What the classifiers of one network share: their predictions and their task."""
 
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,19 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from .._inputs.classification import Classification
+from .._inputs.features import listing
 from .._inputs.labels import Labels
 from .._inputs.sample_weight import check_some_weight
 from .._network.arrays import Array
+from .._network.heads import HEADS, ClassHead
+from .diagnosis import FOR_CLASSES
 from .predicting import NetworkPredictor
 
 
 class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc]
     """Predicts classes with one network."""
+
+    _wording = FOR_CLASSES
 
     def predict(self, X: Any) -> Any:
         """Predict the class with the largest z(L).
@@ -128,9 +134,12 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
         >>> BPClassifier.from_thetas([[[0, 2]]]).score([[-1], [3]], [1, 1])
         0.5
         """
-        hits, m = np.sum(self._per_group(_count_hits, X, y, sample_weight), axis=0)
-        check_some_weight(m)
-        return float(hits / m)
+        hits, m, labels = zip(
+            *self._per_group(_count_hits, X, y, sample_weight), strict=True
+        )
+        check_some_weight(sum(m))
+        self._check_labels(set().union(*labels))
+        return float(sum(hits) / sum(m))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -140,22 +149,33 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
+    def _losses(self) -> Collection[str]:
+        return [name for name, head in HEADS.items() if issubclass(head, ClassHead)]
+
     def _task(self) -> Classification:
         return Classification(self.loss, self.class_weight)
 
     def _check_task(self, task: Classification) -> None:
         task.check_two_classes()
-        if task.one_hot:
+        for message in task.cautions():
+            warnings.warn(message, stacklevel=4)
+
+    def _check_labels(self, labels: set[Any]) -> None:
+        """Warn of labels that are the classes renamed, like the course's 1 … K."""
+        classes = set(np.asarray(self.classes_).tolist())
+        numbers = not any(isinstance(label, str) for label in labels | classes)
+        shifted = numbers and any({k + step for k in labels} == classes for step in (-1, 1))
+        if shifted or (len(labels) > 1 and not labels & classes):
             warnings.warn(
-                "y is one-hot, but a 2-D y is read as multilabel: predict may give a row "
-                "no label, or several. For exclusive classes pass 1-D labels, such as "
-                "y.argmax(axis=1).",
-                stacklevel=4,
+                f"y holds the labels {listing(sorted(labels))}, but the model's classes "
+                f"are {listing(self.classes_)}. Name them alike, for example with the "
+                "classes argument of from_thetas.",
+                stacklevel=3,
             )
 
 
-def _count_hits(predicted: Any, y: Labels, s: Array) -> tuple[float, float]:
-    m = s.sum()
-    return m and accuracy_score(
+def _count_hits(predicted: Any, y: Labels, s: Array) -> tuple[float, float, list[Any]]:
+    hits = s.sum() and accuracy_score(
         np.asarray(y), predicted, normalize=False, sample_weight=s
-    ), m
+    )
+    return hits, s.sum(), y.classes.tolist()

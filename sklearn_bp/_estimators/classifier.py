@@ -62,8 +62,8 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     verbose : bool or int, default=False
         1 shows a progress bar; 2 or more prints a line per iteration.
     warm_start : bool, default=False
-        Whether `fit` goes on from the fitted weights. A collapsed network starts
-        afresh, and a run that converges at a lowered `alpha` must beat a fresh one.
+        Whether `fit` goes on from the fitted weights. The manual's "Control the
+        training" says when it starts afresh instead.
     batch_size : int or "auto", default="auto"
         For "sgd" and "adam": the most rows per step. "auto" is 200.
     learning_rate : {"constant", "invscaling", "adaptive"}, default="constant"
@@ -110,7 +110,8 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     loo_loss_ : float
         The log loss on new rows, by approximate leave-one-out; `fit` warns if it is no
         better than guessing. NaN where there is no estimate: after "sgd", "adam", early
-        stopping or under ten iterations, with over 5,000 features, and within a search.
+        stopping or under ten iterations, on under 30 rows or over 5,000
+        features, and within a search.
     loss_curve_ : list of float
         J after each iteration. Warm starts and `partial_fit` append to the curves.
     best_loss_ : float or None

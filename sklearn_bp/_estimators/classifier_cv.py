@@ -23,10 +23,11 @@ class BPClassifierCV(NetworkClassifier, AlphaSearch):
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     alphas : "auto", int or sequence of float, default=9
-        "auto" climbs to the best λ from the strong side, and is the quickest. A sequence
-        is scored value by value. A count spaces that many values logarithmically: with m
-        the rows' total weight, they end at 0.03·m and begin at 0.01, or as near to that
-        as 1e-6·m … 3e-4·m allows.
+        "auto" climbs to the best λ from the strong side, and is the quickest; on large
+        problems its folds train on a sample of their rows. A sequence is scored value by
+        value. A count spaces that many values logarithmically: with m the rows' total
+        weight, they end at 0.03·m and begin at 0.01, or as near to that as 1e-6·m …
+        3e-4·m allows.
     cv : int, splitter or iterable of (train, test), default=5
         An integer means that many folds, stratified unless y is multilabel.
     scoring : str or callable, default=None
@@ -127,7 +128,7 @@ class BPClassifierCV(NetworkClassifier, AlphaSearch):
         >>> from sklearn.model_selection import GroupKFold
         >>> from sklearn_bp import BPClassifierCV
         >>> X, y = load_iris(return_X_y=True)
-        >>> model = BPClassifierCV(10, cv=GroupKFold(3), random_state=0)
+        >>> model = BPClassifierCV(10, alphas="auto", cv=GroupKFold(3), random_state=0)
         >>> model.fit(X, y, groups=[0, 1, 2] * 50).score(X, y) > 0.95
         True
         """

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,28 +18,49 @@ _RECENT = 10  # iterations
 _SCALE = "Scale the features, for example with StandardScaler in a Pipeline."
 
 
+class Wording(NamedTuple):
+    """What differs between the warnings of classifiers and of regressors."""
+
+    kind: str
+    constant: str
+    one_target: list[str]
+
+
+FOR_CLASSES = Wording(
+    "Classifier",
+    "the class frequencies",
+    [
+        "Every row with a weight above zero has the same y, so the model can only predict "
+        "that. Check y and sample_weight."
+    ],
+)
+FOR_QUANTITIES = Wording("Regressor", "the targets' means", [])
+
+
 def diagnose(
-    data: TrainingSet, config: FitConfig, result: Result, loo: float, baseline: float
+    data: TrainingSet,
+    config: FitConfig,
+    result: Result,
+    loo: float,
+    baseline: float,
+    words: Wording,
 ) -> str | None:
     """Return the one warning that a finished fit deserves, if any."""
     findings = []
     if data.baseline == 0:
-        findings.append(
-            "Every row with a weight above zero has the same y, so the model can only "
-            "predict that. Check y and sample_weight."
-        )
+        findings += words.one_target
     elif _is_useless(data, config, result):
         findings.append(
-            "The model is no better than predicting the class frequencies (its cost is "
+            f"The model is no better than predicting {words.constant} (its cost is "
             f"{result.cost:.4g}, theirs {data.baseline:.4g}). "
-            + _likely_cause(data, config, result)
+            + _likely_cause(data, config, result, words)
         )
     elif loo >= baseline:
         findings.append(
-            "The model seems overfitted: its log loss on new rows is estimated at "
-            f"{loo:.3g}, and that of predicting the class frequencies is {baseline:.3g}. "
-            f"Raise alpha={config.alpha:g}, let BPClassifierCV(alphas='auto') choose it, "
-            "or use BPEnsembleClassifier."
+            f"The model seems overfitted: its log loss on new rows is estimated at "
+            f"{loo:.3g}, and that of predicting {words.constant} is {baseline:.3g}. Raise "
+            f"alpha={config.alpha:g}, let BP{words.kind}CV(alphas='auto') choose it, or "
+            f"use BPEnsemble{words.kind}."
         )
     if (swamped := _swamped_features(data, result)).size:
         findings.append(
@@ -84,7 +106,9 @@ def _is_useless(data: TrainingSet, config: FitConfig, result: Result) -> bool:
     return result.cost >= 0.999 * data.baseline and loss >= 0.9 * data.baseline
 
 
-def _likely_cause(data: TrainingSet, config: FitConfig, result: Result) -> str:
+def _likely_cause(
+    data: TrainingSet, config: FitConfig, result: Result, words: Wording
+) -> str:
     summary, n_rows = data.summary, data.rows.shape[0]
     solver, alpha = config.solver, config.alpha
     spread = summary.spread.max()
@@ -94,7 +118,8 @@ def _likely_cause(data: TrainingSet, config: FitConfig, result: Result) -> str:
     if alpha and summary.m < 0.1 * n_rows:
         causes.append(
             f"The sample weights sum to only {summary.m:.3g} over {n_rows} rows, and "
-            "alpha is divided by that sum. Scale sample_weight to a mean of 1."
+            "alpha is divided by that sum. Scale sample_weight to a mean of 1 or, inside "
+            f"AdaBoost, set alpha={alpha * summary.m / n_rows:.2g}."
         )
     if spread < 0.1:
         causes.append(f"No feature has a spread above {spread:.3g}. {_SCALE}")
@@ -110,7 +135,7 @@ def _likely_cause(data: TrainingSet, config: FitConfig, result: Result) -> str:
     if alpha:
         causes.append(
             f"The penalty alpha={alpha:g} may be too strong for this much data: lower it, "
-            "or let BPClassifierCV choose."
+            f"or let BP{words.kind}CV choose."
         )
     return " ".join([*causes, "Otherwise, the features may say nothing about y."])
 

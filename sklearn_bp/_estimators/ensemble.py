@@ -78,9 +78,8 @@ class TableEnsemble(Estimator):
             )
 
             candidates = self._search(table, folds, started)
-            self._keep(
-                combine(table, folds, candidates, self._metric, frame.shape[1]), candidates
-            )
+            outcome = combine(table, folds, candidates, self._metric, frame.shape[1])
+            self._keep(outcome, table, candidates)
         return self
 
     def _folds(
@@ -120,10 +119,10 @@ class TableEnsemble(Estimator):
                 table, folds, self._metric, run, n_workers, deadline, report
             )
 
-    def _keep(self, outcome: Outcome, candidates: list[Candidate]) -> None:
+    def _keep(self, outcome: Outcome, table: Table, candidates: list[Candidate]) -> None:
         self._ensemble = outcome.ensemble.to_plain()
         self.feature_importances_ = outcome.importances
-        unit = self._loss_unit()
+        unit = self._finish(outcome, table)
         self.cv_loss_, self.baseline_loss_ = unit * outcome.loss, unit * outcome.baseline
         recipes = [candidate.recipe for candidate in candidates]
         self.cv_results_ = {
@@ -135,7 +134,8 @@ class TableEnsemble(Estimator):
             "seconds": np.array([sum(m.seconds for m in c.members) for c in candidates]),
         }
         noise = min(2 * outcome.standard_error, _CLEAR_GAIN * outcome.baseline)
-        if outcome.baseline - outcome.loss <= max(noise, 1e-3 * outcome.baseline):
+        gain = outcome.baseline - outcome.loss
+        if outcome.baseline and gain <= max(noise, 1e-3 * outcome.baseline):
             warnings.warn(
                 "The ensemble is no better than a constant prediction, beyond chance: "
                 f"cv_loss_ is {self.cv_loss_:.4g} and baseline_loss_ is "
@@ -145,7 +145,8 @@ class TableEnsemble(Estimator):
                 stacklevel=4,
             )
 
-    def _loss_unit(self) -> float:
+    def _finish(self, outcome: Outcome, table: Table) -> float:
+        """Learn what else the held-out rows can teach, and return the losses' unit."""
         return 1.0
 
     def _average(self, X: Any) -> Array:

@@ -1,5 +1,6 @@
 """BPEnsembleClassifier."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -197,5 +198,7 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
             )
         task = task.describe(labels, sample_weight)
         task.check_two_classes()
+        for message in task.cautions():
+            warnings.warn(message, stacklevel=4)
         self.classes_: Array = task.classes
         return *task.encode(labels, sample_weight), task.output_layer()[0]

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from .._inputs.data import LocalData
 from .._network.arrays import Array
 from .._rows.local import LocalRows
-from .._rows.threads import borrow_threads
+from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
 from .._training.path import FoldFit, alpha_path, fit_fold
 from .._training.training_set import TrainingSet
@@ -45,23 +45,21 @@ class Fold:
     scorer: Any
     score_params: dict[str, Any]
 
+    @borrowing_threads
     def walk(self, configs: Sequence[FitConfig]) -> list[Point]:
         """Fit and score each λ, from the weights of the one before."""
-        with borrow_threads():
-            with overflow_explained(configs[0]):
-                fits = list(alpha_path(self._training, self.data.X[self.test], configs))
-            return list(map(self._score, fits))
+        with overflow_explained(configs[0]):
+            fits = list(alpha_path(self._training, self.data.X[self.test], configs))
+        return list(map(self._score, fits))
 
+    @borrowing_threads
     def resume(self, config: FitConfig, earlier: Point) -> list[Point]:
         """Go on with a fit that was cut short."""
         if earlier.stop_reason != "max_iter":
             return [earlier]
-        with borrow_threads():
-            with overflow_explained(config):
-                fit = fit_fold(
-                    self._training, self.data.X[self.test], config, earlier.theta
-                )
-            point = self._score(fit)
+        with overflow_explained(config):
+            fit = fit_fold(self._training, self.data.X[self.test], config, earlier.theta)
+        point = self._score(fit)
         seconds, n_iter = point.fit_time + earlier.fit_time, point.n_iter + earlier.n_iter
         return [point._replace(fit_time=seconds, n_iter=n_iter)]
 
@@ -104,7 +102,7 @@ class Fold:
         try:
             return float(self.scorer(model, X, y, **params))
         except ValueError:
-            if self.data.describe(rows).totals.all():
+            if np.all(getattr(self.data.describe(rows), "totals", True)):
                 raise
             return np.nan  # many metrics are undefined when a class is absent
 

@@ -27,7 +27,7 @@ from .predicting import NetworkPredictor
 from .progress import progress
 from .scoring import child_router, make_scorer, refuses_weights, route
 from .single import SingleNetwork
-from .strategies import MAX_CLIMB, Points, climb, make_grid, sweep
+from .strategies import MAX_CLIMB, Points, climb, make_grid, sweep, thinned
 
 
 class AlphaSearch(NetworkPredictor):
@@ -69,7 +69,7 @@ class AlphaSearch(NetworkPredictor):
             shared = model.get_params().keys() & self.get_params().keys() - {"verbose"}
             model.set_params(**{name: getattr(self, name) for name in shared})
             model.n_features_in_ = self.n_features_in_
-            model._architecture(data.task)  # refuses a huge network at once
+            sizes = model._architecture(data.task).sizes  # refuses a huge network at once
             folds = self._folds(model, data, sample_weight, params)
             config = model._config(draw_seed(self.random_state))
 
@@ -85,6 +85,7 @@ class AlphaSearch(NetworkPredictor):
             ):
                 run = partial(_run, parallel, step)
                 if grid is None:
+                    folds = [thinned(fold, sizes) for fold in folds]
                     points = climb(folds, config, _unit_of_alpha(data), run)
                 else:
                     points = sweep(folds, config, grid.tolist(), run)
@@ -191,10 +192,16 @@ def _run(
 
 def _unit_of_alpha(data: LocalData) -> float:
     """Return by how much to scale λ for these sample weights, and for small features."""
-    given, sample = data.sample_weight, data.X[:: -(-data.X.shape[0] // 200)].astype(float)
-    n_rows = data.X.shape[0] if given is None else np.count_nonzero(given)
+    given, sample = (
+        data.task.encode(data.y, data.sample_weight)[1],
+        data.X[:: -(-data.X.shape[0] // 200)].astype(float),
+    )
+    given = np.ones(1) if given is None else given[given > 0]
+    # Weights that count repeats must act just as repeated rows do.
+    repeats = given / given.min()
+    unit = given.min() if np.allclose(repeats, repeats.round(), rtol=0) else given.mean()
     # Unit vectors, such as tf-idf and embeddings, need larger weights than scaled columns.
     with np.errstate(all="ignore"):
         squares = sample.multiply(sample) if sparse.issparse(sample) else sample**2
         is_small = squares.sum() / sample.shape[0] < 2
-    return float(data.task.m / n_rows / (16 if is_small else 1))
+    return float(unit / (16 if is_small else 1))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from .._inputs.data import Data, LocalData, hold_out
@@ -19,7 +20,7 @@ from .._network.arrays import Array
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
 from .._rows.local import LocalRows
-from .._rows.threads import borrow_threads
+from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig, Result
 from .._training.leave_one_out import leave_one_out
 from .._training.solvers import LBFGS, SOLVERS
@@ -27,7 +28,7 @@ from .._training.solvers.stochastic import MiniBatch, new_state
 from .._training.stopping import History
 from .._training.train import fresh_starts, train
 from .._training.training_set import TrainingSet
-from .._training.warm_start import train_further
+from .._training.warm_start import has_identical_units, train_further
 from .diagnosis import diagnose, overflow_explained
 from .predicting import NetworkPredictor
 from .progress import iteration_progress
@@ -61,6 +62,12 @@ class SingleNetwork(NetworkPredictor):
         with self._fitting(), self._open(X, y, sample_weight, reset=not warm) as data:
             self._check_task(data.task)
             given = self._read_validation(*validation)
+            if warm and has_identical_units(self.thetas_):
+                warnings.warn(
+                    "The hidden units start with identical weights, such as all zeros. No "
+                    "gradient can break that symmetry, so fit starts from random weights.",
+                    stacklevel=3,
+                )
             if problem := self._train(data, warm, given):
                 warnings.warn(problem, ConvergenceWarning, stacklevel=3)
         return self
@@ -115,6 +122,7 @@ class SingleNetwork(NetworkPredictor):
             )
         return Architecture(sizes, ACTIVATIONS[self.activation], head)
 
+    @borrowing_threads
     def _train(
         self,
         data: Data,
@@ -137,17 +145,17 @@ class SingleNetwork(NetworkPredictor):
             rng = np.random.default_rng(config.seed + 1)
             rows, validation = hold_out(rows, self.validation_fraction, rng)
         progress = partial(iteration_progress, self.verbose, config.max_iter)
-        with borrow_threads(), overflow_explained(config):
+        with overflow_explained(config):
             training = TrainingSet(rows, validation)
             if warm:
-                theta = unroll(self.thetas_)
+                theta = unroll(data.task.in_training_units(self._network()).thetas)
                 result = train_further(training, config, theta, self._alpha, progress)
             else:
                 result = train(training, config, progress=progress)
             loo = baseline = math.nan
-            if estimate and isinstance(config.solver, LBFGS):
+            if estimate and is_classifier(self) and isinstance(config.solver, LBFGS):
                 loo, baseline = leave_one_out(training, config.alpha, result)
-            problem = diagnose(training, config, result, loo, baseline)
+            problem = diagnose(training, config, result, loo, baseline, self._wording)
         self._keep(architecture.network(result.theta), data.task)
         self._record(result, training.summary.m, loo)
         return problem
@@ -173,6 +181,7 @@ class SingleNetwork(NetworkPredictor):
         reset = not self.__sklearn_is_fitted__()
         return LocalData.read(X, y, sample_weight, self._task(), self, reset)
 
+    @borrowing_threads
     def _train_one_epoch(self, data: LocalData) -> None:
         resumed = self.__sklearn_is_fitted__()
         architecture = self._architecture(data.task, "partial_fit" if resumed else None)
@@ -181,11 +190,11 @@ class SingleNetwork(NetworkPredictor):
         state = self._solver_state or new_state(draw_seed(self.random_state), self.t_)
         config = replace(self._config(state["seed"]), max_iter=1)
         assert isinstance(config.solver, MiniBatch)
-        with borrow_threads(), overflow_explained(config):
+        with overflow_explained(config):
             training = TrainingSet(data.rows(architecture))
             objective = training.objective(self.alpha, training.precision(), self._m_seen)
             if resumed:
-                theta = unroll(self.thetas_)
+                theta = unroll(data.task.in_training_units(self._network()).thetas)
                 objective = replace(objective, dtype=np.result_type(theta, np.float32))
             else:
                 (theta,) = fresh_starts(training, config, 1)
@@ -196,6 +205,7 @@ class SingleNetwork(NetworkPredictor):
         self._record(result, self._m_seen + training.summary.m)
 
     def _keep(self, network: FittedNetwork, task: Any) -> None:
+        network = task.in_own_units(network)
         self.coefs_ = [W.T.copy() for _, W in network.layers]
         self.intercepts_ = [b.copy() for b, _ in network.layers]
         self.n_features_in_, *_, self.n_outputs_ = sizes = network.sizes

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from .._network.arrays import Array
+from .._network.parameters import Sizes, count_weights
+from .._rows.base import sampled
 from .._training.config import FitConfig
 from .folds import Fold, Point
 
@@ -22,6 +24,7 @@ Points = dict[float, list[Point]]
 Run = Callable[[list[tuple[Any, ...]]], list[Point]]
 
 _FIRST_ALPHA, _STEP, MAX_CLIMB = 12.0, 2.0, 16
+_WORK, _MIN_ROWS = 1.2e8, 1000  # multiply-adds in a pass of the climb
 _LOOSE_ITERATIONS, _LOOSER = 40, 10
 # A step must gain this share of the score for the climb to go on, or to take two at once.
 _WORTH_A_STEP, _WORTH_A_STRIDE = 2e-3, 0.06
@@ -37,6 +40,17 @@ def make_grid(alphas: Any, m: float) -> Array:
     # with the number of rows, so the weak end stays at 0.01 while it can.
     ends = np.clip(0.01, 1e-6 * m, 3e-4 * m), 0.03 * m
     return np.geomspace(*ends, int(alphas)) if alphas != 1 else np.geomspace(*ends, 3)[1:2]
+
+
+def thinned(fold: Fold, sizes: Sizes) -> Fold:
+    """Return the fold, with only a sample of its training rows if a pass would be long.
+
+    The best λ hardly depends on the number of rows.
+    """
+    n_rows, per_feature = len(fold.train), count_weights(sizes) / sizes[0]
+    # Few rows are trained in their span, where there are as many features as rows.
+    most = max(_WORK / count_weights(sizes), math.sqrt(_WORK / per_feature), _MIN_ROWS)
+    return replace(fold, train=fold.train[sampled(0, n_rows, most / n_rows)])
 
 
 def climb(folds: list[Fold], config: FitConfig, unit: float, run: Run) -> Points:
@@ -56,9 +70,9 @@ def climb(folds: list[Fold], config: FitConfig, unit: float, run: Run) -> Points
         return _mean_score(points[alpha])
 
     def gain(alpha: float, other: float) -> float:
-        return (score(alpha) - score(other)) / (abs(score(other)) or 1)
+        return (score(alpha) - score(other)) / (abs(score(other) + score(first)) / 2 or 1)
 
-    best = _FIRST_ALPHA * unit
+    best = first = _FIRST_ALPHA * unit
     # Among constant networks no step seems better, though a weaker penalty may be.
     while score(best) > -math.inf and any(fit.is_constant for fit in points[best]):
         if len(points) >= MAX_CLIMB // 2:
@@ -75,7 +89,7 @@ def climb(folds: list[Fold], config: FitConfig, unit: float, run: Run) -> Points
             else:
                 break
         # A step the other way is of use only if it may have been stridden over.
-        if best < _FIRST_ALPHA * unit and best * _STEP in points:
+        if best < first and best * _STEP in points:
             break
     return points
 

@@ -1,6 +1,6 @@
 """The task of telling classes apart, and `class_weight`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,9 +8,14 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._network.heads import HEADS, Head
+from .._network.network import FittedNetwork
 from .features import listing
 from .labels import Labels, read_labels
 from .sample_weight import check_some_weight
+
+# With a class for every other row, y is suspect past the first count, and refused past
+# the second.
+_FEW_CLASSES, _MANY_CLASSES = 30, 1000
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Classification:
     multilabel: str | None = None  # as in `Labels`
     # The sample weight of each class, or for multilabel that of all rows.
     totals: Array = field(default_factory=lambda: np.empty(0))
+    n_rows: int = 0
     one_hot: bool = False  # multilabel, yet with just one label in every row
 
     def read(self, y: Any, n_rows: int | None = None) -> Labels:
@@ -43,6 +49,7 @@ class Classification:
             classes=y.classes,
             multilabel=y.multilabel,
             totals=totals.astype(float),
+            n_rows=len(y.codes),
             one_hot=bool(y.multilabel and (y.codes.sum(axis=1) == 1).all()),
         )
 
@@ -55,7 +62,8 @@ class Classification:
         classes = [part.classes for part in parts]
         mixed = len({part.dtype.kind for part in classes}) > 1
         labels = read_labels(np.concatenate(classes, dtype=object if mixed else None))
-        return self.describe(labels, np.concatenate(totals))
+        whole = self.describe(labels, np.concatenate(totals))
+        return replace(whole, n_rows=sum(part.n_rows for part in parts))
 
     def encode(self, y: Labels, sample_weight: Array | None) -> tuple[Array, Array | None]:
         """Return the targets and the sample weights to train on."""
@@ -90,12 +98,16 @@ class Classification:
             share = totals.sum() / max((totals > 0).sum(), 1)
             return np.asarray(np.divide(share, totals, out=ones, where=totals > 0))
         labels = self.classes.tolist()
-        if unknown := [key for key in self.class_weight if key not in labels]:
-            raise ValueError(
-                f"class_weight has keys that are no class: {listing(unknown)}. The classes "
-                f"are {listing(labels)}."
-            )
+        is_text = isinstance(labels[0], str)
+        if unknown := [key for key in self.class_weight if isinstance(key, str) != is_text]:
+            raise ValueError(self._no_class(unknown))
         return np.array([self.class_weight.get(label, 1) for label in labels], float)
+
+    def in_own_units(self, network: FittedNetwork) -> FittedNetwork:
+        """Return the network as it is: classes have no units."""
+        return network
+
+    in_training_units = in_own_units
 
     def check_matches(self, other: Self) -> None:
         """Raise unless the other y has the shape of this one."""
@@ -114,5 +126,36 @@ class Classification:
             among = " with a weight above zero" if len(counts) > 1 else ""
             raise ValueError(
                 f"y holds only one class{among}, {listing(self.classes[counts])}. A "
-                "classifier needs at least two."
+                "classifier needs at least two. If y is one label of several, as in "
+                "ClassifierChain, give BPClassifier the whole multilabel y instead."
             )
+
+    def cautions(self) -> Iterator[str]:
+        """Yield what the caller of `fit` may not have meant; raise if it is certain."""
+        if self.one_hot:
+            yield (
+                "y is one-hot, but a 2-D y is read as multilabel: predict may give a row "
+                "no label, or several. For exclusive classes pass 1-D labels, such as "
+                "y.argmax(axis=1)."
+            )
+        n_classes = len(self.classes)
+        if not self.multilabel and n_classes > max(_FEW_CLASSES, self.n_rows / 2):
+            text = (
+                f"y has {n_classes:,} different values in {self.n_rows:,} rows, so it "
+                "seems to hold IDs or quantities, not classes. Check y, or use a regressor."
+            )
+            if n_classes > _MANY_CLASSES:
+                raise ValueError(text)
+            yield text
+        if isinstance(self.class_weight, Mapping):
+            # A fold may lack a class. It is suspect only if another class then has no
+            # weight.
+            labels, keys = set(self.classes.tolist()), set(self.class_weight)
+            if keys - labels and labels - keys:
+                yield self._no_class(sorted(keys - labels))
+
+    def _no_class(self, keys: list[Any]) -> str:
+        return (
+            f"class_weight has keys that are no class: {listing(keys)}. The classes are "
+            f"{listing(self.classes)}."
+        )

@@ -4,6 +4,7 @@ The workers read their rows with the functions that read rows in memory. Only
 totals reach the client.
 """
 
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -12,11 +13,12 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.utils import key_split
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Matrix, precision_of
 from .._network.network import Architecture
 from .._rows.dask import (
     DaskRows,
@@ -60,10 +62,22 @@ def map_lazily(function: Callable[[Matrix], Any], X: Any) -> Any:
     dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype]
     single = all(dtype == np.float32 for dtype in dtypes)
     empty = _dense(function(np.zeros((1, X.shape[1]), np.float32 if single else float)))[:0]
-    apply = dask.delayed(partial(_apply_to_part, function, empty))
+    parts = partitions(X)
+    # Such a task ends every shuffle that takes rows in the order in which they arrive.
+    if any(key_split(key).endswith("barrier") for key in parts[0].dask):
+        warnings.warn(
+            "X comes from a sort, a shuffle or a merge, after which Dask may order the "
+            "rows anew in each compute. Call persist() on the frame first, or these "
+            "predictions may not match its rows.",
+            stacklevel=4,
+        )
+    apply = partial(_apply_to_part, function, empty)
+    if hasattr(X, "columns"):
+        return X.map_partitions(apply, meta=empty)
+    shared = dask.delayed(apply)
     blocks = [
-        da.from_delayed(apply(part), (length, *empty.shape[1:]), meta=empty)
-        for part, length in zip(partitions(X), known_lengths(X), strict=True)
+        da.from_delayed(shared(part), (length, *empty.shape[1:]), meta=empty)
+        for part, length in zip(parts, known_lengths(X), strict=True)
     ]
     return da.concatenate(blocks)
 
@@ -143,7 +157,7 @@ def _join_features(pieces: list[Any]) -> Matrix:
 
 def _describe(task: Task, group: Group) -> tuple[Any, Task]:
     X, y, sample_weight = group
-    return X.dtype, task.describe(y, sample_weight)
+    return precision_of(X), task.describe(y, sample_weight)
 
 
 def _localize(task: Task, architecture: Architecture, group: Group) -> LocalRows:

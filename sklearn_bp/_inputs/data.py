@@ -13,9 +13,10 @@ from .._rows.base import Rows
 from .._rows.local import LocalRows
 from .classification import Classification
 from .features import read_features
+from .regression import Regression
 from .sample_weight import check_some_weight, read_sample_weight
 
-Task: TypeAlias = Classification
+Task: TypeAlias = Classification | Regression
 
 
 class Data(Protocol):
@@ -64,7 +65,7 @@ class LocalData:
         targets, sample_weight = self.task.encode(self.y, self.sample_weight)
         return LocalRows(self.X, targets, sample_weight, architecture)
 
-    def rows_for(self, task: Task, architecture: Architecture) -> LocalRows:
+    def rows_for(self, task: Any, architecture: Architecture) -> LocalRows:
         """Return these rows for validating a fit on others, whose `task` it is."""
         try:
             task.check_matches(self.task)

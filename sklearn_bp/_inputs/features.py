@@ -13,6 +13,10 @@ from sklearn.utils.validation import validate_data
 from .._network.arrays import Array, Matrix
 
 _FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
+_NUMBERS = [
+    *_FLOATS,
+    *map(np.dtype, ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2"]),
+]
 _MAX_LISTED = 10
 
 _DATES = (
@@ -21,7 +25,8 @@ _DATES = (
 )
 _TEXT = (
     "X holds text or other non-numeric values in {}. Encode them first, for example "
-    "with OneHotEncoder in a ColumnTransformer."
+    "with OneHotEncoder in a ColumnTransformer. The ensembles take such columns as they "
+    "are."
 )
 _MISSING = (
     "X contains NaN (missing values) in {}. Fill them in first, for example with "
@@ -57,7 +62,7 @@ def refuse_dask(what: str, *arguments: Any) -> None:
 def read_features(
     X: Any, estimator: BaseEstimator | None = None, *, reset: bool = False
 ) -> Matrix:
-    """Return X as a finite float array or CSR matrix, copied only if it must be.
+    """Return X as a finite numeric array or CSR matrix, copied only if it must be.
 
     With an `estimator`, record (`reset`) or check its features' count and names.
     """
@@ -69,6 +74,8 @@ def read_features(
     else:
         matrix = convert(X)
         if estimator is not None:
+            if not reset:
+                check_no_ones(matrix, getattr(estimator, "n_features_in_", None))
             named = X if hasattr(X, "columns") else matrix
             validate_data(estimator, named, reset=reset, skip_check_array=True)
     _check_finite(matrix, X)
@@ -86,46 +93,60 @@ def _is_expected(X: Array, estimator: BaseEstimator | None) -> bool:
 
 
 def convert(X: Any) -> Matrix:
-    """Return X as a float array or CSR matrix, whose values may not be finite."""
+    """Return X as a numeric array or CSR matrix, whose values may not be finite."""
     # Conversion would quietly unmask entries, and turn dates into numbers.
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
         raise ValueError(_MISSING.format(_columns(X, np.ma.getmaskarray(X).any(axis=0))))
-    if hasattr(X, "columns") and hasattr(X, "dtypes"):
-        dates = [_is_temporal(dtype) for dtype in X.dtypes]
-        if any(dates):
-            raise TypeError(_DATES.format(_columns(X, dates)))
-    elif _is_temporal(getattr(X, "dtype", None)):
-        raise TypeError(_DATES.format("all its columns"))
+    _check_column_types(X)
+    # Narrow numbers are widened a block at a time. A sparse matrix's are few.
+    dtypes = _FLOATS if sparse.issparse(X) else _NUMBERS
     try:
         return check_array(
-            X, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False, input_name="X"
+            X, accept_sparse="csr", dtype=dtypes, ensure_all_finite=False, input_name="X"
         )
     except (TypeError, ValueError) as error:
         explanation = _explain_objects(X)
-        if explanation is None:
+        if not explanation:
             raise
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{explanation} ({error})") from error
 
 
-def _is_temporal(dtype: Any) -> bool:
-    if hasattr(dtype, "is_temporal"):  # polars
-        return bool(dtype.is_temporal())
-    return getattr(dtype, "kind", None) in {"M", "m"}
+def _check_column_types(X: Any) -> None:
+    """Name a frame's dates and text before anything is copied."""
+    if getattr(getattr(X, "dtype", None), "kind", None) in {"M", "m"}:
+        raise TypeError(_DATES.format("all its columns"))
+    if not hasattr(X, "collect_schema") and all(
+        getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(X, "dtypes", [None])
+    ):
+        return
+    check_is_collected(X)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        faults = list(map(_fault_of, frame.iter_columns()))
+        if explanation := _explain(X, faults):
+            raise (TypeError if _DATES in faults else ValueError)(explanation)
+
+
+def _fault_of(series: Any) -> str | None:
+    if series.dtype.is_temporal():
+        return _DATES
+    is_number = series.dtype.is_numeric() or series.dtype == nw.Boolean
+    return None if is_number else _first_fault(series.drop_nulls().head(1000).to_list())
 
 
 def _explain_objects(X: Any) -> str | None:
     """Say which columns are not numbers, if that is why conversion failed."""
     table = np.asarray(X.to_numpy() if hasattr(X, "to_numpy") else X, dtype=object)
-    if table.ndim != 2:
-        return None
-    faults = [_first_fault(column) for column in table.T]
-    found = [
+    return _explain(X, list(map(_first_fault, table.T))) if table.ndim == 2 else None
+
+
+def _explain(X: Any, faults: list[str | None]) -> str:
+    return " ".join(
         message.format(_columns(X, [fault is message for fault in faults]))
         for message in (_TEXT, _DATES, _MISSING)
         if message in faults
-    ]
-    return " ".join(found) or None
+    )
 
 
 def _first_fault(column: Iterable[Any]) -> str | None:
@@ -146,7 +167,7 @@ def _check_finite(matrix: Matrix, original: Any) -> None:
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     # Reductions, because a mask would take an eighth of X's memory.
     with np.errstate(all="ignore"):
-        if np.isfinite(values.sum()):
+        if values.dtype.kind != "f" or np.isfinite(values.sum()):
             return
     found = []
     for message, test in [(_MISSING, np.isnan), (_INFINITE, np.isinf)]:
@@ -168,6 +189,16 @@ def _columns(X: Any, mask: Any) -> str:
     )
     chosen = [names[index] for index in np.flatnonzero(mask)]
     return f"column{'s' * (len(chosen) > 1)} {listing(chosen)}"
+
+
+def check_no_ones(X: Matrix, n_features: int | None) -> None:
+    """Name the course's habit, if it is why X has one column too many."""
+    if X.shape[1] - 1 == n_features and X[:, [0]].min() == X[:, [0]].max() == 1:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but the network is expecting {n_features} "
+            "features as input. X begins with a column of ones: leave it out, since the "
+            "network adds the bias itself."
+        )
 
 
 def check_is_collected(X: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import column_or_1d
 
 from .._network.arrays import Array
@@ -29,7 +30,7 @@ class Labels:
         return replace(self, codes=self.codes[rows])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return self.codes.astype(int) if self.multilabel else self.classes[self.codes]
+        return self.codes.view(np.int8) if self.multilabel else self.classes[self.codes]
 
     def recode(self, classes: Array) -> "Labels":
         """Return the same rows as indices into `classes`, which must hold them all."""
@@ -49,13 +50,18 @@ class Labels:
 def decode(codes: Array, classes: Array, multilabel: str | None) -> Any:
     """Return labels of the kind that `fit` was given, or a matrix of 0 and 1."""
     if multilabel == "sparse":
-        return sparse.csr_matrix(codes, dtype=int)
+        as_array = get_config().get("sparse_interface") == "sparray"
+        return (sparse.csr_array if as_array else sparse.csr_matrix)(codes).astype(int)
     return classes[codes] if multilabel is None else codes.astype(int)
 
 
 def read_labels(y: Any, n_rows: int | None = None) -> Labels:
     """Check y, against the length of X if that is given, and code it."""
+    if sparse.issparse(y) and y.shape[1:] > (1,) and np.isin(y.tocsr().data, [0, 1]).all():
+        y = y.astype(bool)  # before it is made dense
     labels = to_array(y)
+    if labels.dtype.kind == "T":  # numpy cannot search its long strings
+        labels = labels.astype(object)
     if n_rows is not None:
         check_length("y", len(labels), n_rows)
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -75,13 +81,17 @@ def read_labels(y: Any, n_rows: int | None = None) -> Labels:
     if labels.ndim == 1:
         classes = np.unique(labels)
         return Labels(classes, classes.searchsorted(labels).astype(np.int32), None)
-    if kind not in "biuf" or not any(np.isin(labels, [no, 1]).all() for no in (0, -1)):
+    if kind != "b" and not (
+        kind in "iuf" and any(np.isin(labels, [no, 1]).all() for no in (0, -1))
+    ):
         raise ValueError(
             "A 2-D y is read as multilabel and must hold only 0 and 1. For several "
             "multiclass outputs, wrap the model in MultiOutputClassifier."
         )
     multilabel = "sparse" if sparse.issparse(y) else "dense"
-    return Labels(np.arange(labels.shape[1]), labels > 0, multilabel)
+    return Labels(
+        np.arange(labels.shape[1]), labels if kind == "b" else labels > 0, multilabel
+    )
 
 
 def read_classes(classes: Any, Theta: Array) -> tuple[Array, Array]:
@@ -122,8 +132,7 @@ def to_array(y: Any) -> Array:
         labels = np.asarray(y, dtype=None if hasattr(y, "__array__") else object)
     if labels.ndim not in {1, 2} or 0 in labels.shape[1:]:
         raise ValueError(
-            f"y should be a 1d array of labels or a 2d indicator matrix, but has shape "
-            f"{labels.shape}."
+            f"y should be a 1d array or a 2d matrix, but has shape {labels.shape}."
         )
     return np.asarray(labels)
 
@@ -135,7 +144,7 @@ def _narrow(labels: Array, keep_objects: bool) -> Array:
         return labels if keep_objects else labels.astype(str)
     if all(issubclass(kind, Real | np.bool_) for kind in types):
         return np.array(labels.tolist())
-    if any(map(_is_missing, labels.flat)):
+    if any(map(is_missing, labels.flat)):
         raise ValueError(_MISSING)
     raise ValueError(
         f"Unknown label type: y holds {'mixed types' if len(types) > 1 else 'the type'} "
@@ -144,7 +153,8 @@ def _narrow(labels: Array, keep_objects: bool) -> Array:
     )
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
+    """Tell a gap in any spelling."""
     if isinstance(label, float | np.floating):
         return bool(np.isnan(label))
     return type(label).__name__ in {"NoneType", "NAType", "NaTType"}

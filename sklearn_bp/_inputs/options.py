@@ -67,7 +67,7 @@ _RULES: dict[str, Rule] = {
     "activation": _one_of(ACTIVATIONS),
     "solver": _one_of(SOLVERS),
     "alpha": _NON_NEGATIVE,
-    "loss": _one_of(HEADS),
+    "normalize_y": _BOOLEAN,
     "class_weight": (
         lambda v: (
             v is None
@@ -145,11 +145,12 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_options(**options: Any) -> None:
+def check_options(losses: Collection[str] = HEADS, /, **options: Any) -> None:
     """Raise for the first invalid option. Other names pass."""
+    rules = _RULES | {"loss": _one_of(losses)}
     for name, value in options.items():
-        if name in _RULES:
-            is_valid, allowed = _RULES[name]
+        if name in rules:
+            is_valid, allowed = rules[name]
             if not is_valid(value):
                 raise ValueError(
                     f"The {name!r} parameter must be {allowed}. Got {value!r}."

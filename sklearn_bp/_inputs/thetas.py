@@ -17,7 +17,7 @@ def read_thetas(thetas: Any, n_features: int | None = None) -> list[Array]:
     if not isinstance(thetas, list | tuple) or not thetas:
         raise ValueError(
             "thetas must be a non-empty list of matrices, such as [Theta1, Theta2]. Got "
-            f"{reprlib.repr(thetas)}."
+            f"{reprlib.repr(thetas)}. Reshape an unrolled vector into its matrices first."
         )
     matrices = [_read_matrix(Theta, index) for index, Theta in enumerate(thetas)]
     single = all(matrix.dtype == np.float32 for matrix in matrices)

@@ -17,6 +17,11 @@ Matrix: TypeAlias = Any
 Allocator: TypeAlias = Callable[[tuple[int, ...], Any], Array]
 
 
+def precision_of(X: Matrix) -> np.dtype[Any]:
+    """Return float32 for float32, and float64 for all else."""
+    return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
+
+
 def product(left: Array, right: Matrix, out: Array) -> Array:
     """Write left·right into `out`."""
     if isinstance(right, np.ndarray):

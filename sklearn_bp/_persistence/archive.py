@@ -7,7 +7,7 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,6 +38,10 @@ def write_archive(path: Path, document: Any, arrays: dict[str, Array]) -> None:
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
+            old = path.stat()
+            for user in (-1, old.st_uid):  # anyone may keep a group of their own
+                with suppress(OSError, AttributeError):
+                    os.chown(temporary, user, old.st_gid)
             shutil.copymode(path, temporary)
         os.replace(temporary, path)
     finally:

@@ -9,13 +9,24 @@ from .._estimators.base import Estimator
 from .._estimators.classifier import BPClassifier
 from .._estimators.classifier_cv import BPClassifierCV
 from .._estimators.ensemble_classifier import BPEnsembleClassifier
+from .._estimators.ensemble_regressor import BPEnsembleRegressor
+from .._estimators.regressor import BPRegressor
+from .._estimators.regressor_cv import BPRegressorCV
 from .._formats import FORMATS, STAMP, VERSION
 from .._network.arrays import Array
 from .schema import check_names
 
 ESTIMATORS: dict[str, Any] = {
-    kind.__name__: kind for kind in (BPClassifier, BPClassifierCV, BPEnsembleClassifier)
+    kind.__name__: kind
+    for pair in [
+        (BPClassifier, BPRegressor),
+        (BPClassifierCV, BPRegressorCV),
+        (BPEnsembleClassifier, BPEnsembleRegressor),
+    ]
+    for kind in pair
 }
+# A range takes no room in the file, but its items are checked one by one.
+_MAX_RANGE = 10_000
 
 
 class Encoder:
@@ -95,7 +106,11 @@ class Decoder:
             case "dict":
                 return dict(self.decode(content))
             case "range":
-                return range(*content)
+                if len(values := range(*content)) > _MAX_RANGE:
+                    raise ValueError(
+                        f"it is oversized: it holds a range of {len(values):,} items."
+                    )
+                return values
             case "estimator":
                 return self._estimator(content)
         raise ValueError(f"it holds a value of the unknown type {kind!r}.")

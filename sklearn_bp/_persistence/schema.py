@@ -14,7 +14,7 @@ from .._formats import FORMATS, VERSION, Description
 from .._inputs.options import check_options
 from .._inputs.schema import ASPECTS
 from .._inputs.thetas import read_thetas
-from .._network.parameters import count_weights, layer_sizes
+from .._network.parameters import Sizes, count_weights, layer_sizes
 from .._training.solvers.stochastic import new_state
 
 
@@ -54,14 +54,7 @@ def _check_network(model: Estimator) -> None:
     counts = (model.n_layers_, model.n_outputs_) == (len(sizes), sizes[-1])
     _require(counts, "n_layers_ or n_outputs_ does not match the weights")
 
-    classes = model.classes_
-    _require(classes.shape == (max(sizes[-1], 2),), "classes_ does not match the outputs")
-    _require((classes[:-1] < classes[1:]).all(), "classes_ is not sorted and distinct")
-    exclusive = sizes[-1] > 1 and model._multilabel is None
-    outputs = ["logistic", "softmax"] if exclusive else ["logistic"]
-    _require(model.out_activation_ in outputs, "out_activation_ does not suit the outputs")
-    formats = [None, "dense", "sparse"] if sizes[-1] > 1 else [None]
-    _require(model._multilabel in formats, "the multilabel type does not suit the outputs")
+    (_check_classes if is_classifier(model) else _check_quantities)(model, sizes)
 
     if state := model._solver_state:
         types = {key: type(value) for key, value in new_state(0).items()}
@@ -73,11 +66,29 @@ def _check_network(model: Estimator) -> None:
         _require(fits, "the solver's state does not match the weights")
 
 
+def _check_classes(model: Estimator, sizes: Sizes) -> None:
+    classes = model.classes_
+    _require(classes.shape == (max(sizes[-1], 2),), "classes_ does not match the outputs")
+    _require((classes[:-1] < classes[1:]).all(), "classes_ is not sorted and distinct")
+    exclusive = sizes[-1] > 1 and model._multilabel is None
+    outputs = ["logistic", "softmax"] if exclusive else ["logistic"]
+    _require(model.out_activation_ in outputs, "out_activation_ does not suit the outputs")
+    formats = [None, "dense", "sparse"] if sizes[-1] > 1 else [None]
+    _require(model._multilabel in formats, "the multilabel type does not suit the outputs")
+
+
+def _check_quantities(model: Estimator, sizes: Sizes) -> None:
+    _require(model.out_activation_ in ("identity", "exp"), "out_activation_ is unknown")
+    moments = model._target_moments
+    fits = moments.shape == (2, sizes[-1]) and np.isfinite(moments).all()
+    _require(fits, "the targets' moments do not match the outputs")
+
+
 def _check_search(model: Estimator) -> None:
     best = model.best_estimator_
-    _require(type(best).__name__ == "BPClassifier", "best_estimator_ is no BPClassifier")
+    _require(type(best) is model._searched, "best_estimator_ is of the wrong class")
     check_model(best)
-    same = np.array_equal(model.classes_, best.classes_)
+    same = not is_classifier(model) or np.array_equal(model.classes_, best.classes_)
     _require(
         same and model.n_features_in_ == best.n_features_in_, "best_estimator_ differs"
     )
@@ -98,7 +109,7 @@ def _check_ensemble(model: TableEnsemble) -> None:
         )
         known = variable.column in range(n_columns) and variable.aspect in ASPECTS
         _require(ascending and known, "a variable of the encoder is invalid")
-    for weights, first, biases, deeper in ensemble.stacks:
+    for _, weights, first, biases, deeper in ensemble.stacks:
         finite = all(
             np.isfinite(array).all() for array in (weights, first, *biases, *deeper)
         )

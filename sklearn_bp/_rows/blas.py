@@ -1,37 +1,51 @@
-"""Setting the thread counts of the BLAS libraries that are loaded."""
+"""Reading and setting the thread counts of the BLAS libraries that are loaded."""
 
+import os
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-# Libraries, each with the thread count to give back to it.
+# Libraries, each with a thread count.
 Counts = list[tuple[Any, int]]
 
 
 @cache
-def libraries() -> tuple[list[Any], list[Any]]:
-    """Return the libraries whose count is process-wide, and those where it is per thread.
+def libraries(user_api: str = "blas") -> list[Any]:
+    """Return those that can run on several threads."""
+    found = ThreadpoolController().select(user_api=user_api).lib_controllers
+    serial = {"disabled", "sequential"}
+    return [x for x in found if getattr(x, "threading_layer", None) not in serial]
 
-    That depends on the build and on threadpoolctl's version, so it is tried out.
+
+def allowed_threads(counts: Counts) -> int:
+    """Return how many threads BLAS may use, or OpenMP where no BLAS can be asked."""
+    allowed = [n for _, n in counts] or [x.num_threads for x in libraries("openmp")]
+    # The largest, since another package may have loaded a BLAS that it keeps to one.
+    return int(max(allowed, default=os.cpu_count() or 1))
+
+
+@cache
+def is_per_thread(library: Any) -> bool:
+    """Tell whether a count holds only in the thread that set it.
+
+    That depends on the build and on threadpoolctl's version, so it is tried out. Ask it
+    while the library is held to one thread.
     """
-    found = ThreadpoolController().select(user_api="blas").lib_controllers
-    before = hold_to_one(found)
-    try:
-        with ThreadPoolExecutor(1) as other:
-            shared = other.submit(lambda: [x for x in found if x.num_threads == 1]).result()
-    finally:
-        restore(before)
-    return shared, [library for library in found if library not in shared]
+    seen = [1]
+    other = threading.Thread(target=lambda: seen.append(library.num_threads))
+    with suppress(RuntimeError):  # there are no other threads
+        other.start()
+        other.join()
+    return seen[-1] != 1
 
 
-def hold_to_one(which: Sequence[Any]) -> Counts:
-    """Give each library one thread, and return what it had."""
-    before = [(library, library.num_threads) for library in which]
+def hold_to_one(which: Sequence[Any]) -> None:
+    """Give each library one thread."""
     restore([(library, 1) for library in which])
-    return before
 
 
 def restore(counts: Counts) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._network.arrays import Allocator, Array, Matrix
+from .._network.arrays import Allocator, Array, Matrix, precision_of
 from .._network.network import Architecture
 from .._network.parameters import Sizes, count_weights
 from .base import Block, Kernel, Sums, add, sampled
-from .threads import borrow_threads
+from .threads import run_blocks
 
 _ACTIVATIONS_PER_BLOCK = 2**18
 _MAX_ACTIVATIONS_PER_BLOCK = 2**22
@@ -44,7 +44,7 @@ def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
 def read_rows(X: Matrix, which: slice | Array) -> Matrix:
     """Return some rows in one fixed layout, so that X's own changes no bit."""
     if isinstance(X, np.ndarray):
-        return np.ascontiguousarray(X[which])
+        return np.ascontiguousarray(X[which], precision_of(X))
     is_whole = isinstance(which, slice) and which.indices(X.shape[0]) == (0, X.shape[0], 1)
     rows = sparse.csr_array(X if is_whole else X[which])  # slicing would copy
     if not rows.has_canonical_format:
@@ -72,8 +72,7 @@ class LocalRows:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        dtype: np.dtype[Any] = self.X.dtype
-        return dtype
+        return precision_of(self.X)
 
     def take(self, which: Array) -> "LocalRows":
         """Return a view of some of the rows."""
@@ -148,7 +147,6 @@ def _sum_blocks(
                 total = add(total, finished.pop(turn))
                 turn += 1
 
-    with borrow_threads() as team:
-        team.run(job, len(keys), single_thread)
+    run_blocks(job, len(keys), single_thread)
     assert total is not None
     return total

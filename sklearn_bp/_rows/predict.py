@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from .._network.arrays import Allocator, Array, Matrix
+from .._network.arrays import Allocator, Array, Matrix, precision_of
 from .._network.network import FittedNetwork
 from .local import block_borders, read_rows
-from .threads import borrow_threads
+from .threads import run_blocks
 
 # Up to this many multiply-adds, threads and the BLAS limit cost more than the work.
 _SMALL = 2**17
@@ -41,7 +41,7 @@ def read_out(
     single_thread: bool = False,
 ) -> Array:
     """Stack the results of `readout` on each block, with no second copy of them."""
-    dtype = np.result_type(X.dtype, *(W.dtype for _, W in network.layers))
+    dtype = np.result_type(precision_of(X), *(W.dtype for _, W in network.layers))
     layers = [(b, W.astype(dtype, copy=False)) for b, W in network.layers]
     network = network._replace(layers=layers)
 
@@ -69,6 +69,5 @@ def read_out(
                 result.append(np.empty((X.shape[0], *part.shape[1:]), part.dtype))
         result[0][borders[index]] = part
 
-    with borrow_threads() as team:
-        team.run(job, len(borders), single_thread)
+    run_blocks(job, len(borders), single_thread)
     return result[0]

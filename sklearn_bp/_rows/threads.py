@@ -7,16 +7,22 @@ they would on BLAS.
 """
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import partial, wraps
+from queue import SimpleQueue
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from .._network.arrays import Allocator, Array
 from . import blas
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 # The allocator itself is quick to reuse arrays with fewer entries than this.
 _SMALL = 2**13
@@ -41,14 +47,16 @@ class _Scratch(threading.local):
 
 
 class Team:
-    """The calling thread and its helpers."""
+    """The calling thread and its helpers. The caller does whatever no helper takes up."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.helpers = ThreadPoolExecutor(
-            max(size - 1, 1), "sklearn_bp", blas.hold_to_one, (blas.libraries()[1],)
-        )
         self._scratch = _Scratch()
+        # Not an executor, which refuses work once the main thread has ended.
+        self._helpers: list[threading.Thread] = []
+        self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = (
+            SimpleQueue()
+        )
 
     def run(
         self, job: Callable[[int, Allocator], None], count: int, single_thread: bool = False
@@ -59,7 +67,7 @@ class Team:
         futures = []
         try:
             for _ in range(n_helpers):
-                futures.append(self.helpers.submit(self._work, job, waiting))
+                futures.append(self._submit(partial(self._work, job, waiting)))
             self._work(job, waiting)
         finally:
             waiting.clear()
@@ -73,15 +81,41 @@ class Team:
     @contextmanager
     def meanwhile(self, job: Callable[[], float]) -> Iterator[Callable[[], float]]:
         """Start `job` on a helper, and yield a function that returns its result."""
-        if self.size == 1:
-            yield job
-            return
-        future = self.helpers.submit(np.errstate(all="ignore")(job))
+        future = self._submit(np.errstate(all="ignore")(job))
         try:
             yield lambda: job() if future.cancel() else future.result()
         finally:
             if not future.cancel():
                 future.exception()  # waits
+
+    def dismiss(self) -> None:
+        """End the helpers."""
+        for _ in self._helpers:
+            self._queue.put(None)
+        for helper in self._helpers:
+            if helper.is_alive():
+                helper.join()
+
+    def _submit(self, job: Callable[[], _T]) -> Future[_T]:
+        if len(self._helpers) < self.size - 1:
+            helper = threading.Thread(target=self._help, name="sklearn_bp", daemon=True)
+            self._helpers.append(helper)
+            with suppress(RuntimeError):  # a platform without threads
+                helper.start()
+        future: Future[_T] = Future()
+        if any(helper.ident for helper in self._helpers):
+            self._queue.put((future, job))
+        return future
+
+    def _help(self) -> None:
+        blas.hold_to_one([x for x in blas.libraries() if blas.is_per_thread(x)])
+        for future, job in iter(self._queue.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except BaseException as error:
+                    future.set_exception(error)
+            del future, job  # which may hold a whole data set
 
     def _work(self, job: Callable[[int, Allocator], None], waiting: list[int]) -> None:
         # Overflow is either harmless, as in the sigmoid, or shows in the result.
@@ -96,37 +130,95 @@ class Team:
 
 
 class _Lease:
-    """Counts its users: the first holds BLAS to one thread, and the last lets go."""
+    """Knows the threads at work: the first holds BLAS to one, and the last lets go.
+
+    Each step is noted before it is taken and may be undone twice, since Ctrl-C can strike
+    between any two.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._this_thread = threading.local()
+        self.lock = threading.RLock()
+        self.team: Team | None = None
+        self.users: dict[int, blas.Counts] = {}  # and the counts that each one found
+        self._first_counts: blas.Counts = []
 
-    def __enter__(self) -> Team:
-        with self._lock:
-            shared, per_thread = blas.libraries()
-            own = blas.hold_to_one(per_thread)
-            vars(self._this_thread).setdefault("counts", []).append(own)
-            if self._users == 0:
-                self._counts = blas.hold_to_one(shared)
-                self._team = Team(min((n for _, n in self._counts + own), default=1))
-            self._users += 1
-            return self._team
+    def enter(self) -> None:
+        with self.lock:
+            counts = [(library, library.num_threads) for library in blas.libraries()]
+            self.users[threading.get_ident()] = counts
+            if self.team is None:
+                self._first_counts = counts
+                self.team = Team(blas.allowed_threads(counts))
+            blas.hold_to_one(blas.libraries())
+            for library in blas.libraries():
+                blas.is_per_thread(library)
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            blas.restore(self._this_thread.counts.pop())
-            if self._users == 0:
-                blas.restore(self._counts)
-                self._team.helpers.shutdown()
-                del self._team
+    def leave(self) -> None:
+        with self.lock:
+            own = self.users.get(threading.get_ident(), [])
+            if self.users.keys() - {threading.get_ident()}:
+                blas.restore([(x, n) for x, n in own if blas.is_per_thread(x)])
+            elif self.team:
+                if own is not self._first_counts:
+                    blas.restore([(x, n) for x, n in own if blas.is_per_thread(x)])
+                    own = [
+                        (x, n) for x, n in self._first_counts if not blas.is_per_thread(x)
+                    ]
+                self._first_counts = self.users[threading.get_ident()] = own
+                blas.restore(own)
+                self.team.dismiss()
+                self.team = None
+            self.users.pop(threading.get_ident(), None)
+
+    def reset_in_child(self) -> None:
+        """Give BLAS its threads back after a fork, which no other thread survives."""
+        if self.team:
+            blas.restore(self._first_counts)
+        self.team, self.users = None, {}
+        self.lock.release()
 
 
 _LEASE = _Lease()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_LEASE.lock.acquire,
+        after_in_parent=_LEASE.lock.release,
+        after_in_child=_LEASE.reset_in_child,
+    )
 
 
-def borrow_threads() -> _Lease:
-    """Return a context in which BLAS has one thread, and the `Team` has the rest."""
-    return _LEASE
+def borrowing_threads(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Run `function` with BLAS held to one thread, while `team()` has the rest.
+
+    It is no context manager, since Ctrl-C can strike as `__exit__` begins.
+    """
+
+    @wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        if threading.get_ident() in _LEASE.users:
+            return function(*args, **kwargs)
+        try:
+            try:
+                _LEASE.enter()
+                return function(*args, **kwargs)
+            finally:
+                _LEASE.leave()
+        finally:
+            if threading.get_ident() in _LEASE.users:
+                _LEASE.leave()
+
+    return wrapper
+
+
+def team() -> Team:
+    """Return the threads of a function that is `borrowing_threads`."""
+    assert _LEASE.team
+    return _LEASE.team
+
+
+@borrowing_threads
+def run_blocks(
+    job: Callable[[int, Allocator], None], count: int, single_thread: bool = False
+) -> None:
+    """Call `job` on 0 … count − 1, on as many threads as BLAS was allowed."""
+    team().run(job, count, single_thread)

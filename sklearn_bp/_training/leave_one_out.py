@@ -20,11 +20,13 @@ from .training_set import TrainingSet
 
 # The estimate may take this share of the fit's passes, but it sees at least so many rows.
 _SHARE_OF_FIT, _MIN_ROWS, _MAX_ROWS = 0.04, 400, 4000
+_FEWEST_ROWS = 30  # fewer are a truth table more often than a sample
 _MAX_VALUES = 2**21  # in those rows, when dense
 # The approximation breaks down as w·v nears 1.
 _MIN_DIVISOR = 0.3
+_MAX_LOSS = 4  # of one row, unless its class is so rare that guessing costs more
 # K-FAC gives leverages that are too low by about this factor.
-_UNDERRATED = 1.3
+_UNDERRATED = 1.15
 
 
 def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[float, float]:
@@ -35,13 +37,14 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[floa
         theta = span.project(theta)
     (n_rows, n_features), n_outputs = data.rows.shape, data.architecture.sizes[-1]
     cut_short = result.stop_reason.startswith("max") and len(result.costs) < 10
-    if data.validation or cut_short or _MIN_ROWS * n_features > _MAX_VALUES:
+    in_reach = n_rows >= _FEWEST_ROWS and _MIN_ROWS * n_features <= _MAX_VALUES
+    if data.validation or cut_short or not in_reach:
         return math.nan, math.nan
     affordable = _SHARE_OF_FIT * len(result.costs) * n_rows / (1 + n_outputs / 2)
     count = min(max(affordable, _MIN_ROWS), _MAX_ROWS, _MAX_VALUES / n_features)
     sample = data.rows.sample(min(count / n_rows, 1)).collect()
     s = np.ones(sample.shape[0]) if sample.sample_weight is None else sample.sample_weight
-    if not s.any():
+    if not s.any() or not data.baseline:
         return math.nan, math.nan
 
     objective = data.objective(alpha, data.first_precision)
@@ -60,7 +63,7 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[floa
 
     # As a ratio, in which the sample's luck with rare classes cancels.
     plain = constant_loss(y)
-    most = np.maximum(head.greatest_likely_loss, plain + 1)
+    most = np.maximum(_MAX_LOSS, plain + 1)
     ratio = np.minimum(head.predictive_loss(left_out, y), most) @ s / (plain @ s)
     baseline = float(data.average(constant_loss))
     return float(ratio) * baseline, baseline

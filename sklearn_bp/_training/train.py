@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from .._network.arrays import Array
-from .._rows.threads import borrow_threads
+from .._rows.threads import borrowing_threads
 from .config import FitConfig, Result
 from .stopping import Report, ignore
 from .training_set import TrainingSet
@@ -15,6 +15,7 @@ from .training_set import TrainingSet
 Progress = Callable[[], AbstractContextManager[Report]]
 
 
+@borrowing_threads
 def train(
     data: TrainingSet,
     config: FitConfig,
@@ -27,7 +28,7 @@ def train(
         with progress() as report:
             return config.solver.run(data, config, start, report)
 
-    with borrow_threads(), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         starts = fresh_starts(data, config, config.n_init) if starts is None else starts
         return min(map(run, starts), key=lambda result: result.cost)
 

@@ -28,7 +28,7 @@ _MAX_OFFSET_TO_PREDICT = 1e4
 _WORK_FOR_FLOAT32 = 1e7, 5e5
 _SAFE_IN_FLOAT32 = 1e-9, 1e9
 # Converting X anew in each pass is slow beside this few units, so a small X is copied.
-_FEW_UNITS, _VALUES_TO_COPY = 64, 2**24
+_FEW_UNITS, _VALUES_TO_COPY = 64, 2**23
 _ALWAYS_COPIED = 2**20
 # The inputs' correlations are taken from this many rows.
 _ROWS_FOR_BASIS = 4000
@@ -87,7 +87,8 @@ class TrainingSet:
         if self.outliers or not is_worth_a_span(self.rows, self.summary):
             return None
         span = Span(self.rows.collect())
-        inner = TrainingSet.known(span.rows)
+        inner = TrainingSet.known(span.rows, _rough=self._rough)
+        inner.first_rows = span.rows.in_blocks(inner.first_precision)
         inner.validation = self.validation and span.restrict(self.validation.collect())
         return span, inner
 

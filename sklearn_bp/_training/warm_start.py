@@ -39,16 +39,20 @@ def train_further(
     return result
 
 
+def has_identical_units(thetas: list[Array]) -> bool:
+    """Tell whether all the units of some hidden layer have the same weights."""
+    return any(len(Theta) > 1 and (Theta == Theta[0]).all() for Theta in thetas[:-1])
+
+
 def _has_collapsed(data: TrainingSet, theta: Array) -> bool:
     """Tell whether the hidden units are dead, or all alike in some layer.
 
     The gradient can neither revive such units nor tell them apart.
     """
     network = data.architecture.network(theta.astype(np.float64))
-    hidden = network.thetas[:-1]
-    if not hidden or not data.summary.spread.any():
+    if len(network.layers) == 1 or not data.summary.spread.any():
         return False
-    if any(len(Theta) > 1 and (Theta == Theta[0]).all() for Theta in hidden):
+    if has_identical_units(network.thetas):
         return True
     sums = data.rows.sum(partial(_score_moments, network))
     mean, square = (total / data.summary.m for total in sums)

@@ -55,13 +55,15 @@ def average(node: Graph, ensemble: Ensemble, columns: dict[int, Value], link: bo
     x = node("Concat", *slots, *means, axis=1)
 
     parts = []
-    for weights, first, biases, deeper in ensemble.stacks:
+    for activation, weights, first, biases, deeper in ensemble.stacks:
         # From here on the axes are networks × samples × units.
         z = node("Reshape", node("MatMul", x, first), np.array([-1, *biases[0].shape]))
         z = node("Add", node("Transpose", z, perm=[1, 0, 2]), biases[0][:, np.newaxis])
         for b, W in zip(biases[1:], deeper, strict=True):
             z = node(
-                "Add", node("MatMul", node("Relu", z), W.swapaxes(1, 2)), b[:, np.newaxis]
+                "Add",
+                node("MatMul", node(_OPERATORS[activation], z), W.swapaxes(1, 2)),
+                b[:, np.newaxis],
             )
         if link:
             if biases[-1].shape[1] == 1:

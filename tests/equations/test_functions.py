@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import expit, log_expit, log_softmax
 from sklearn.neural_network import MLPClassifier
 
-from sklearn_bp import backward, cost_and_gradient, forward
+from sklearn_bp import backward, check_gradient, cost_and_gradient, forward
 from sklearn_bp._rows import local
 
 every_loss = pytest.mark.parametrize("loss", LOSSES)
@@ -211,3 +211,19 @@ def test_mlp_classifier_minimises_the_same_cost(iris, loss):
     J, gradients = cost_and_gradient(thetas, X, one_hot(y), 1, loss=loss)
     assert J == pytest.approx(mlp.loss_, rel=1e-10)
     assert abs(flat(gradients)).max() < 1e-4
+
+
+@pytest.mark.parametrize("loss", ["linear", "poisson"])
+@every_activation
+@given(case=cases(scales=(0.3, 0.7)))
+def test_the_gradient_for_quantities_equals_finite_differences(case, activation, loss):
+    options = {"activation": activation, "loss": loss}
+    z, a = forward(case.thetas, case.X, **options)
+    assume(activation != "relu" or all(abs(part).min() > 0.01 for part in z))
+    Y = np.random.default_rng(0).poisson(2.0, case.Y.shape) / 2
+    assert_allclose(a[-1], np.exp(z[-1]) if loss == "poisson" else z[-1])
+    assert_allclose(backward(case.thetas, case.X, Y, **options)[-1], a[-1] - Y)
+    X = case.container(case.X)
+    assert check_gradient(
+        case.thetas, X, Y, case.alpha, sample_weight=case.weights, **options
+    )

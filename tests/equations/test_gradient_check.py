@@ -74,7 +74,7 @@ def test_a_large_network_takes_few_evaluations(iris):
     assert len(calls) < 1000
 
 
-@pytest.mark.parametrize("returned", [1.0, (1.0, np.zeros(39)), (1.0, [np.zeros((3, 5))])])
+@pytest.mark.parametrize("returned", [1.0, (1.0, np.zeros(38)), (1.0, [np.zeros((3, 5))])])
 def test_a_function_that_returns_something_else(iris, returned):
     with pytest.raises(ValueError, match="function must return"):
         check_gradient(network(3), iris[0], one_hot(iris[1]), function=lambda *_: returned)

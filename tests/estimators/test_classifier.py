@@ -5,14 +5,23 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from helpers import LOSSES, SOLVERS, assert_same_weights, cost_of, cut_short, flat, small
+from helpers import (
+    LOSSES,
+    SOLVERS,
+    assert_same_weights,
+    cost_of,
+    cut_short,
+    flat,
+    overfitted,
+    small,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.utils.class_weight import compute_sample_weight
 from tqdm import notebook
 
-from sklearn_bp import BPClassifier
+from sklearn_bp import BPClassifier, cost_and_gradient
 from sklearn_bp._inputs.data import hold_out
 from sklearn_bp._rows.local import LocalRows
 
@@ -41,6 +50,7 @@ def test_random_state(iris, solver):
     assert fit(1).loss_ != fit(2).loss_
 
 
+@overfitted
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("container", [np.asarray, np.bool_, sparse.csr_matrix])
 def test_multilabel(multilabel, loss, container):
@@ -177,7 +187,8 @@ def test_warm_start_recovers_from_a_strong_penalty(digits, strong):
 def test_warm_start_recovers_from_equal_weights(iris, value, solver, rate):
     thetas = [np.full((5, 5), value), np.full((3, 6), value)]
     model = BPClassifier.from_thetas(thetas, solver=solver, warm_start=True, random_state=0)
-    assert model.set_params(learning_rate_init=rate).fit(*iris).score(*iris) > 0.95
+    with pytest.warns(UserWarning, match="identical weights"):
+        assert model.set_params(learning_rate_init=rate).fit(*iris).score(*iris) > 0.95
 
 
 @cut_short
@@ -210,3 +221,42 @@ def test_a_notebooks_bar_is_full_after_converging_early(iris):
     _, gauge, text = bars[0].container.children
     assert gauge.value == gauge.max == model.n_iter_ < model.max_iter
     assert f"{model.loss_:.6g}" in text.value
+
+
+@cut_short
+@every_solver
+def test_own_validation_rows(iris, solver):
+    X, y = iris
+    weights = np.arange(75) % 4
+    model = small(solver=solver, early_stopping=True, max_iter=30, class_weight={2: 3})
+    model.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2], sample_weight_val=weights)
+    s = weights * np.where(y[1::2] == 2, 3, 1)
+    held_out, _ = cost_and_gradient(
+        model.thetas_, X[1::2], np.eye(3)[y[1::2]], sample_weight=s
+    )
+    assert min(model.validation_loss_curve_) == pytest.approx(held_out)
+    trained = cost_of(model, X[::2], y[::2], sample_weight=np.where(y[::2] == 2, 3, 1))
+    assert model.loss_ == pytest.approx(trained)
+
+
+def test_bad_validation_rows(iris):
+    X, y = iris
+    for given, message in [
+        ({"X_val": X}, "go together"),
+        ({"X_val": X[:, :2], "y_val": y}, "In X_val.*2 features"),
+        ({"X_val": X, "y_val": y + 1}, "In y_val.*not among the classes"),
+        ({"X_val": X, "y_val": X > 0}, "In y_val.*1 column"),
+        ({"X_val": X, "y_val": y, "sample_weight_val": 0 * y}, "X_val has weight zero"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            small(early_stopping=True).fit(X, y, **given)
+    with pytest.raises(ValueError, match="set early_stopping=True"):
+        small().fit(X, y, X_val=X, y_val=y)
+
+
+def test_class_weight_may_name_a_class_that_a_fold_lacks(iris):
+    named = small(class_weight={0: 1, 1: 2, 2: 1, 3: 5}).fit(*iris)
+    with pytest.warns(UserWarning, match="keys that are no class: 3"):
+        partly = small(class_weight={1: 2, 3: 5}).fit(*iris)
+    for model in (named, partly):
+        assert_same_weights(model, small(class_weight={1: 2}).fit(*iris))

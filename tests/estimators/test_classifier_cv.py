@@ -2,10 +2,11 @@
 
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import METHODS, any_alpha, assert_same_weights, small
+from helpers import METHODS, any_alpha, assert_same_weights, overfitted, small
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.datasets import load_breast_cancer
@@ -71,16 +72,97 @@ def test_agrees_with_grid_search_where_the_minimum_is_unique(iris, scoring):
 
 @any_alpha
 @pytest.mark.filterwarnings("ignore:The model is no better")
-def test_every_point_on_the_path_is_as_good_as_a_cold_fit(digits):
+def test_the_best_point_and_the_stronger_ones_are_as_good_as_cold_fits(digits):
     X, y = digits
     train, test = next(StratifiedKFold(2, shuffle=True, random_state=0).split(X, y))
     model = search(25, alphas=[300, 100, 10, 1, 0.1, 0.01], cv=[(train, test)]).fit(X, y)
-    for _, point in pd.DataFrame(model.cv_results_).iterrows():
+    results, losses = pd.DataFrame(model.cv_results_), []
+    for _, point in results.iterrows():
         cold = small(25, alpha=point["param_alpha"]).fit(X[train], y[train])
-        assert point["mean_train_cost"] < 1.03 * cold.loss_
-        assert -point["mean_test_score"] < 1.15 * log_loss(
-            y[test], cold.predict_proba(X[test])
-        )
+        losses.append(log_loss(y[test], cold.predict_proba(X[test])))
+        if point["param_alpha"] >= model.alpha_:
+            assert point["mean_train_cost"] < 1.03 * cold.loss_
+    assert_allclose(-results["mean_test_score"], losses, rtol=0.15)
+    assert losses[results["rank_test_score"].idxmin()] < 1.02 * min(losses)
+
+
+def noisy(n_rows=500, rare=0):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 10))
+    return X, X[:, 0] + rng.logistic(size=n_rows) > rare
+
+
+def test_little_is_spent_on_a_penalty_that_has_clearly_lost():
+    model = search(30, alphas=9).fit(*noisy())
+    spent = model.cv_results_["mean_n_iter"]
+    assert model.alpha_ > model.alphas_[4]
+    assert spent[:4].max() <= 32
+    assert np.isfinite(model.cv_results_["mean_test_score"]).all()
+
+
+@pytest.mark.parametrize("data", ["noisy", "iris", "small features"])
+def test_auto_climbs_to_the_best_penalty(iris, data):
+    X, y = noisy() if data == "noisy" else iris
+    X = X / 30 if data == "small features" else X
+    model = search(20, alphas="auto").fit(X, y)
+    assert model.alphas_.tolist() == sorted(model.cv_results_["param_alpha"])
+    assert model.alphas_[0] <= model.alpha_ < model.alphas_[-1]
+    assert_same_weights(model.best_estimator_, small(20, alpha=model.alpha_).fit(X, y))
+    with warnings.catch_warnings(action="ignore"):
+        grid = search(20, alphas=np.geomspace(1e-5, 100, 15)).fit(X, y)
+    assert -model.best_score_ < -1.1 * grid.best_score_
+    assert model.cv_results_["mean_n_iter"].max() <= 40
+
+
+@pytest.mark.parametrize("factor", [2.0**-12, 2.0**12])
+def test_auto_follows_the_scale_of_the_weights(factor):
+    plain, scaled = (
+        search(alphas="auto").fit(*noisy(), np.full(500, w)) for w in (1, factor)
+    )
+    assert_allclose(scaled.alphas_, factor * plain.alphas_)
+    assert scaled.alpha_ == pytest.approx(factor * plain.alpha_)
+
+
+def test_the_default_score_is_weighted_like_the_training():
+    X, y = noisy(rare=2.5)
+    model = search(alphas=[3], class_weight="balanced").fit(X, y)
+    train, test = next(StratifiedKFold(3).split(X, y))
+    p = (
+        small(alpha=3, class_weight="balanced")
+        .fit(X[train], y[train])
+        .predict_proba(X[test])
+    )
+    expected = log_loss(y[test], p, sample_weight=1 / np.bincount(y)[y[test].astype(int)])
+    assert model.cv_results_["split0_test_score"][0] == pytest.approx(-expected)
+
+
+@any_alpha
+@pytest.mark.parametrize("scoring", [None, "accuracy", "scorer"])
+def test_routing_obeys_a_refusal_and_an_alias(iris, scoring):
+    X, y = iris
+    weights, expected = np.where(y == 1, 1e-3, 1), small(alpha=1)
+    with config_context(enable_metadata_routing=True):
+        if scoring == "scorer":
+            scoring = make_scorer(accuracy_score).set_score_request(sample_weight=True)
+        model = search(alphas=[1], scoring=scoring)
+        scaler = StandardScaler(with_mean=False, with_std=False)
+        pipeline = make_pipeline(scaler.set_fit_request(sample_weight=True), model)
+        model.set_fit_request(sample_weight=False)
+        pipeline.fit(X, y, sample_weight=weights)
+        assert_same_weights(model.best_estimator_, expected.fit(X, y))
+        if not callable(scoring):
+            model.set_fit_request(sample_weight="own")
+            pipeline.fit(X, y, sample_weight=weights[::-1] + 1, own=weights)
+            assert_same_weights(model.best_estimator_, expected.fit(X, y, weights))
+
+
+@any_alpha
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_progress_under_any_joblib_backend(iris, backend, capsys):
+    with joblib.parallel_config(backend=backend):
+        search(alphas=2, n_jobs=2, verbose=1).fit(*iris)
+    assert "7/7" in capsys.readouterr().err
 
 
 def test_the_path_saves_iterations(iris):
@@ -149,6 +231,7 @@ def test_metadata_that_cannot_be_used_is_named(iris):
         search(alphas=[1], scoring=lambda model, X, y: 0).fit(*iris, iris[1] + 1)
 
 
+@overfitted
 def test_multilabel_is_scored_per_column(multilabel):
     X, Y = multilabel
     model = search(alphas=[0.5]).fit(X, Y)

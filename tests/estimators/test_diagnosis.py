@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import LOSSES, SOLVERS, any_alpha, one_hot, small
+from helpers import LOSSES, SOLVERS, any_alpha, cut_short, one_hot, overfitted, small
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import LeaveOneOut
 
 from sklearn_bp import BPClassifier, BPClassifierCV, backward, cost_and_gradient, forward
 
@@ -61,13 +64,72 @@ def test_other_causes_are_named(iris):
     )
 
 
-@pytest.mark.parametrize("model", [small(activation="relu"), small(())])
-def test_outliers_that_no_unit_can_saturate_on(iris, model):
-    iris[0][0] = 1e7
-    with pytest.warns(
-        ConvergenceWarning, match="outliers.*0, 1, 2, 3.*QuantileTransformer"
-    ):
-        model.fit(*iris)
+def test_outliers_that_hide_a_feature_from_a_linear_model_are_named():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    y = X.sum(axis=1) > 0
+    X[:50, 1] = -9999
+    with pytest.warns(ConvergenceWarning, match="positions 1, so.*QuantileTransformer"):
+        small(()).fit(X, y)
+    assert small(20).fit(X, y).score(X, y) > 0.95
+
+
+def noisy(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 20))
+    return X, X[:, 0] + rng.logistic(size=n_rows) > 0
+
+
+@pytest.mark.parametrize("loss", LOSSES[:2])
+def test_an_overfitted_model_says_so_once(loss):
+    pattern = "overfitted.*alpha=0.3.*BPClassifierCV.*BPEnsembleClassifier"
+    X, y = noisy(600, 0)
+    with pytest.warns(ConvergenceWarning, match=pattern) as seen:
+        model = BPClassifier(loss=loss, random_state=0).fit(X, y)
+    (text,) = [str(warning.message) for warning in seen]
+    guessing = log_loss(y, [y.mean()] * len(y))
+    assert f"{model.loo_loss_:.3g}" in text
+    assert f"{guessing:.3g}" in text
+    X_new, y_new = noisy(3000, 1)
+    assert log_loss(y_new, model.predict_proba(X_new)) > guessing
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(200) % 3 + 0.5])
+def test_the_estimate_is_near_true_leave_one_out(weights):
+    X, y = noisy(200, 0)
+    X, s = X[:, :8], np.ones(200) if weights is None else weights
+    p = [
+        LogisticRegression().fit(X[train], y[train], s[train]).predict_proba(X[test])[0]
+        for train, test in LeaveOneOut().split(X)
+    ]
+    model = small((), loss="softmax", alpha=1).fit(X, y, weights)
+    fitted, true = (log_loss(y, q, sample_weight=s) for q in (model.predict_proba(X), p))
+    assert model.loo_loss_ - fitted == pytest.approx(true - fitted, rel=0.4)
+
+
+@cut_short
+def test_where_there_is_no_estimate(iris):
+    search = BPClassifierCV(3, alphas=[1], cv=2).fit(*iris)
+    options = [{"solver": "adam"}, {"early_stopping": True}, {"max_iter": 2}]
+    models = [small(**{"max_iter": 20, **given}).fit(*iris) for given in options]
+    models += [search.best_estimator_, BPClassifier.from_thetas([[[0, 1]]])]
+    assert np.isnan([model.loo_loss_ for model in models]).all()
+    assert 0 < small().fit(*iris).loo_loss_ < 0.3
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(11, "not done"), (150, "change little")])
+def test_the_limit_says_how_much_j_still_fell(iris, limit, verdict):
+    with pytest.warns(ConvergenceWarning, match=verdict) as seen:
+        curve = small(30, alpha=0.03, tol=0, max_iter=limit).fit(*iris).loss_curve_
+    assert f"J fell by {1 - curve[-1] / curve[-11]:.2%} in the last 10" in str(
+        seen[0].message
+    )
+
+
+def test_the_advice_for_adaboost_works(iris):
+    with pytest.warns(ConvergenceWarning, match="AdaBoost, set alpha=0.002"):
+        AdaBoostClassifier(small(), n_estimators=1).fit(*iris)
+    boosted = AdaBoostClassifier(small(alpha=0.002), n_estimators=1, random_state=0)
+    assert boosted.fit(*iris).score(*iris) > 0.95
 
 
 def test_partial_fit_is_exempt(iris):
@@ -97,6 +159,7 @@ def test_no_penalty_on_a_separable_class(iris, hidden, dtype):
     assert model.score(X, y) > 0.95
 
 
+@overfitted  # the penalty means nothing at these scales
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("factor", "alpha"), [(1e30, 0.3), (1e-20, 0)])
 def test_extreme_but_workable_scales(iris, factor, alpha, dtype):

@@ -19,7 +19,14 @@ from sklearn.utils.estimator_checks import (
     estimator_checks_generator,
 )
 
-from sklearn_bp import BPClassifier, BPClassifierCV, BPEnsembleClassifier
+from sklearn_bp import (
+    BPClassifier,
+    BPClassifierCV,
+    BPEnsembleClassifier,
+    BPEnsembleRegressor,
+    BPRegressor,
+    BPRegressorCV,
+)
 
 # Small and brisk, so that the checks of mini-batch solvers take seconds.
 BRISK = {
@@ -37,6 +44,10 @@ ESTIMATORS = [
     ),
     BPClassifierCV(),
     BPEnsembleClassifier(cv=2),
+    BPRegressor(),
+    BPRegressor(solver="adam", **BRISK),
+    BPRegressorCV(),
+    BPEnsembleRegressor(cv=2),
 ]
 
 
@@ -72,7 +83,7 @@ def test_estimator_checks(estimator, check):
 
 @cut_short
 @any_alpha
-@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-3:]])
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-7:]])
 def test_column_names(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

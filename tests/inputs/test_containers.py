@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import cut_short, one_hot, small
+import sklearn
+from helpers import cut_short, one_hot, peak_bytes, small
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import DataConversionWarning
+from threadpoolctl import threadpool_limits
 
+import sklearn_bp
 from sklearn_bp import BPClassifierCV, cost_and_gradient
 
 pytestmark = cut_short
@@ -150,3 +153,63 @@ def test_a_one_column_frame_as_y(model, frame):
     with pytest.warns(DataConversionWarning):
         fitted = clone(model).fit(X, frame({"label": WORDS[y]}))
     assert_array_equal(fitted.predict(X), WORDS[clone(model).fit(X, y).predict(X)])
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="it is new in numpy 2")
+def test_long_labels_in_numpy_strings(iris):
+    names = np.array([f"the {n} of three kinds" for n in ("first", "second", "third")], "T")
+    predicted = small().fit(iris[0], names[iris[1]]).predict(iris[0])
+    assert predicted.tolist() == names[small().fit(*iris).predict(iris[0])].tolist()
+
+
+@cut_short
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.int32, bool])
+def test_narrow_numbers_are_not_copied_whole(dtype):
+    X = np.random.default_rng(0).integers(200, size=(100_000, 200), dtype=np.uint8)
+    X = (X > 99) if dtype is bool else X.astype(dtype)
+    y, model = X[:, 0] > X[:, 1], small(max_iter=2)
+    with threadpool_limits(2):
+        assert peak_bytes(model.fit, X, y) < X.size * 8 / 1.5
+        assert peak_bytes(model.predict, X) < X.size * 8 / 4
+    wide = small(max_iter=2).fit(X.astype(float), y)
+    assert_array_equal(
+        model.predict_proba(X[:9]), wide.predict_proba(X[:9] * 1.0), strict=True
+    )
+
+
+@cut_short
+def test_sparse_labels_are_not_copied_whole_to_float64():
+    X = np.random.default_rng(0).normal(size=(40_000, 2))
+    Y = sparse.csr_array(
+        (np.ones(40_000), (np.arange(40_000) // 2, np.arange(40_000) % 400)), (40_000, 400)
+    )
+    with threadpool_limits(2):
+        assert peak_bytes(small(2, max_iter=1).fit, X, Y) < 40_000 * 400 * 8 / 2
+
+
+def test_sparse_predictions_follow_the_configured_interface(multilabel):
+    if "sparse_interface" not in sklearn.get_config():
+        pytest.skip("this scikit-learn has no such setting")
+    model = small().fit(multilabel[0], sparse.csr_array(multilabel[1]))
+    for name, kind in [("sparray", sparse.csr_array), ("spmatrix", sparse.csr_matrix)]:
+        with sklearn.config_context(sparse_interface=name):
+            assert type(model.predict(multilabel[0])) is kind
+
+
+def test_a_text_column_is_refused_before_anything_is_copied():
+    frame = pd.DataFrame(np.zeros((50_000, 20))).add_prefix("x").assign(town="Oslo")
+
+    def fit():
+        with pytest.raises(ValueError, match="text.*'town'"):
+            small().fit(frame, np.arange(50_000) % 2)
+
+    assert peak_bytes(fit) < 4e6
+
+
+@cut_short
+def test_ids_as_y_are_named():
+    with pytest.warns(UserWarning, match="150 different values in 150 rows"):
+        small(max_iter=1).fit(np.eye(150, 3), np.arange(150))
+    for model in (small(), sklearn_bp.BPClassifierCV(), sklearn_bp.BPEnsembleClassifier()):
+        with pytest.raises(ValueError, match="5,000 different values.*IDs"):
+            model.fit(np.eye(5000, 3), np.arange(5000).astype(str))

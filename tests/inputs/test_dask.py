@@ -25,7 +25,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_bp import BPClassifierCV, forward
+from sklearn_bp import BPClassifierCV, BPRegressor, forward
 from sklearn_bp._rows import dask as dask_rows
 from sklearn_bp._training.stopping import History
 
@@ -128,6 +128,51 @@ def test_multilabel_and_sparse(scheduler):
     assert_as_in_memory((lazy, lazy[:, :2] > 0), (X, X[:, :2] > 0))
     compressed = lazy.map_blocks(sparse.csr_matrix, meta=sparse.csr_matrix((0, 0)))
     assert_as_in_memory((compressed, y > 0), (X, y > 0), loss="softmax")
+
+
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda frame: frame.sort_values("key"),
+        lambda frame: frame.shuffle("key"),
+        lambda frame: frame.set_index("key"),
+    ],
+)
+def test_predictions_after_a_shuffle_warn_until_it_is_persisted(scheduler, reorder):
+    model = small(max_iter=5).fit(TABLE[NAMES], y)
+    frame = reorder(dd.from_pandas(TABLE.assign(key=np.arange(600) % 7), npartitions=4))
+    with pytest.warns(UserWarning, match="persist") as seen:
+        model.predict(frame[NAMES])
+    assert seen[0].filename == __file__
+    rows = frame.persist()[NAMES]
+    assert_array_equal(model.predict(rows).compute(), model.predict(rows.compute()))
+
+
+def test_a_slice_by_label(scheduler):
+    frame, table = dd.from_pandas(TABLE, npartitions=6).loc[140:], TABLE.loc[140:]
+    model = assert_as_in_memory((frame[NAMES], frame.y), (table[NAMES], table.y))
+    for method in (model.input_gradient, model.hidden_activations):
+        assert_allclose(method(frame[NAMES]).compute(), method(table[NAMES]))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_regression(scheduler, loss):
+    targets = 1e5 * np.exp(X[:, :2] / 3)
+    lazy = da.from_array(X, (100, 6)), da.from_array(targets, (170, 2)), WEIGHTS
+    model = BPRegressor(5, loss=loss, max_iter=12, random_state=0)
+    spread, local = clone(model).fit(*lazy), clone(model).fit(X, targets, WEIGHTS)
+    assert_allclose(spread.predict(lazy[0]).compute(), local.predict(X), rtol=1e-6)
+    assert spread.score(*lazy) == pytest.approx(local.score(X, targets, WEIGHTS))
+
+
+def test_samples_and_outliers_are_those_in_memory(scheduler):
+    rows = np.random.default_rng(0).normal(size=(11_000, 3))
+    labels = rows.sum(axis=1) + np.random.default_rng(1).logistic(size=11_000) > 0
+    for code in (0, 999):
+        rows[::9, 0] = code
+        model = small((), max_iter=3)
+        spread = clone(model).fit(da.from_array(rows, (3000, 3)), labels)
+        assert_allclose(spread.loss_curve_, model.fit(rows, labels).loss_curve_, rtol=1e-6)
 
 
 def test_few_long_rows(scheduler):

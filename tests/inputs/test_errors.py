@@ -6,6 +6,7 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from helpers import METHODS, one_hot, small, state_of
 from numpy.testing import assert_equal
@@ -67,6 +68,9 @@ BAD_X = {
     "periods": (named(pd.period_range(DAY, periods=150)), "dates.*column 'c'"),
     "date objects": (named([DAY] * 150), "dates.*column 'c'"),
     "polars dates": (named([DAY] * 150, pl.DataFrame), "dates.*column 'c'"),
+    "arrow dates": (named(pd.date_range(DAY, periods=150), pa.table), "dates.*column 'c'"),
+    "arrow text": (named(["red"] * 150, pa.table), "text.*column 'c'"),
+    "lazy": (pl.from_pandas(FRAME).lazy(), "collect"),
     "all dates": (X.astype(int).astype("datetime64[D]"), "dates"),
     "no rows": (X[:0], "0 sample"),
     "one dimension": (X[:, 0], "Expected 2D array"),
@@ -84,7 +88,7 @@ def test_bad_X_in_fit(model, name):
 def test_bad_X_everywhere_else(name):
     bad, message = BAD_X[name]
     fitted = BPClassifier.from_thetas(THETAS)
-    if hasattr(bad, "columns"):
+    if name != "lazy" and hasattr(bad, "columns"):
         fitted.feature_names_in_ = np.array(list("abcd"), object)
     for call in [
         *(getattr(fitted, method) for method in METHODS),
@@ -111,7 +115,7 @@ def test_bad_X_everywhere_else(name):
         (spoil(y, "two", object).tolist(), "mixed types 'int', 'str'"),
         (X[:, 0], "continuous"),
         (y.astype(bytes), "bytes"),
-        (np.full(150, "a"), "only one class, 'a'"),
+        (np.full(150, "a"), "only one class, 'a'.*ClassifierChain.*multilabel y"),
         (y[:-1], "X has 150 rows and y has 149"),
         (np.c_[y, y], "only 0 and 1"),
         (None, "y is None"),

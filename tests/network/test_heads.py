@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from sklearn_bp._network.heads import HEADS
+from sklearn_bp._network.heads import HEADS, ClassHead
 
 
 @pytest.mark.parametrize("loss", HEADS)
@@ -14,7 +14,10 @@ from sklearn_bp._network.heads import HEADS
 def test_the_best_constant_is_a_minimum_and_has_the_stated_cost(loss, seed, n_outputs):
     rng, head = np.random.default_rng(seed), HEADS[loss].build(n_outputs)
     n_classes = max(n_outputs, 2)
-    y = head.targets(np.r_[:n_classes, rng.integers(n_classes, size=20)], n_outputs)
+    stored = np.r_[:n_classes, rng.integers(n_classes, size=20)]
+    if not isinstance(head, ClassHead):
+        stored = rng.poisson(3.0, (20, n_outputs)) / 2
+    y = head.targets(stored, n_outputs)
     mean = y.mean(axis=1)
     z = np.tile(head.best_constant(mean, 1e12)[:, np.newaxis], y.shape[1])
     losses, delta = head.loss_and_delta(z, y, np.empty)

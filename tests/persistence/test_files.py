@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import pickle
 import re
 import zipfile
@@ -25,7 +26,15 @@ from sklearn.pipeline import make_pipeline
 from tables import customers, ensemble
 
 import sklearn_bp
-from sklearn_bp import BPClassifier, BPClassifierCV, load_model, save_model
+from sklearn_bp import (
+    BPClassifier,
+    BPClassifierCV,
+    BPEnsembleRegressor,
+    BPRegressor,
+    BPRegressorCV,
+    load_model,
+    save_model,
+)
 
 pytestmark = cut_short
 
@@ -45,6 +54,9 @@ MODELS = {
     "adam": lambda: small(solver="adam", early_stopping=True, max_iter=3).fit(X, WORDS),
     "from_thetas": lambda: BPClassifier.from_thetas([np.eye(3, 5)], [2.0, 1.0, 5.0]),
     "ensemble": lambda: ensemble(categorical_features=["b"]).fit(FRAME, WORDS),
+    "regressor": lambda: BPRegressor(3, solver="adam", max_iter=3).fit(X, X[:, :2]),
+    "regressor cv": lambda: BPRegressorCV(3, loss="poisson", cv=2).fit(FRAME, y),
+    "ensemble regressor": lambda: BPEnsembleRegressor(cv=2).fit(FRAME, y),
     "cv": lambda: BPClassifierCV(3, alphas=(0.1,), cv=SPLITS, random_state=0).fit(
         FRAME, WORDS
     ),
@@ -78,8 +90,11 @@ def test_round_trip(tmp_path, name, trip):
     assert_equal(state_of(loaded), state_of(model))
     assert repr(loaded) == repr(model)
     rows = FRAME if hasattr(model, "feature_names_in_") else X.astype("f4")
-    assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows), strict=True)
-    assert loaded.classes_.dtype == model.classes_.dtype
+    method = "predict_proba" if hasattr(model, "classes_") else "predict"
+    assert_array_equal(
+        getattr(loaded, method)(rows), getattr(model, method)(rows), strict=True
+    )
+    assert loaded.predict(rows).dtype == model.predict(rows).dtype
     assert type(loaded.predict(rows)) is type(model.predict(rows))
 
 
@@ -139,6 +154,18 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"old")
 
 
+@pytest.mark.skipif(
+    getattr(os, "geteuid", lambda: 1)(), reason="only root may give a file away"
+)
+def test_saving_over_a_file_keeps_its_owner_and_mode(tmp_path):
+    save_model(model := MODELS["from_thetas"](), path := tmp_path / "model.npz")
+    os.chown(path, 1234, 4321)
+    path.chmod(0o640)
+    save_model(model, path)
+    found = path.stat()
+    assert (found.st_uid, found.st_gid, found.st_mode & 0o777) == (1234, 4321, 0o640)
+
+
 def test_pickles_are_small_and_name_no_private_class():
     rng = np.random.default_rng(0)
     rows, labels = rng.normal(size=(3000, 200)), rng.integers(2, size=3000)
@@ -190,6 +217,7 @@ def assert_refused(path, reason):
             "no part|classes_",
         ),
         (lambda h, a: attributes(h).update(n_features_in_=9), "feature_names_in_"),
+        (lambda h, a: attributes(h).update(t_={"range": [0, 10**8, 1]}), "oversized"),
         (lambda h, a: attributes(h).update(predict=1), "predict.*unknown"),
         (lambda h, a: attributes(h).update(_activation="step"), "activation"),
         (lambda h, a: attributes(h).pop("loss_"), "loss_.*missing"),

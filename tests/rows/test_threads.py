@@ -1,6 +1,9 @@
 """Threads change no bit, and leave the process as they found it."""
 
 import _thread
+import linecache
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,8 +19,8 @@ from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from sklearn_bp._rows import blas
-from sklearn_bp._rows.threads import borrow_threads
+from sklearn_bp._rows import blas, threads
+from sklearn_bp._rows.threads import borrowing_threads, team
 from sklearn_bp._training import objective
 from sklearn_bp._training.solvers import stochastic
 
@@ -54,8 +57,8 @@ def tall():
 @pytest.mark.parametrize("solver", ["lbfgs", "adam"])
 def test_bit_identical_for_any_thread_count(tall, solver, container):
     X, y, outcomes = container(tall[0]), tall[1], []
-    for threads in (1, 2, 5):
-        with threadpool_limits(threads):
+    for n in (1, 2, 5):
+        with threadpool_limits(n):
             model = small(200, solver=solver, batch_size=3000, max_iter=6).fit(X, y)
             outcomes.append([model.thetas_, model.loss_curve_, model.predict_proba(X)])
     assert_equal(outcomes[1], outcomes[0])
@@ -64,17 +67,17 @@ def test_bit_identical_for_any_thread_count(tall, solver, container):
 
 @pytest.mark.parametrize("allowed", [1, 3])
 def test_our_threads_replace_those_of_blas(tall, allowed):
-    threads, limits = set(), set()
+    idents, limits = set(), set()
 
     def note():
-        threads.add(threading.get_ident())
+        idents.add(threading.get_ident())
         limits.update(blas_threads())
 
     with threadpool_limits(allowed), watch_blocks(note):
         small(200, max_iter=4).fit(*tall)
         assert blas_threads() == {allowed}
     assert limits == {1}
-    assert min(allowed, 2) <= len(threads) <= allowed
+    assert min(allowed, 2) <= len(idents) <= allowed
 
 
 def test_overlapping_the_cost_with_the_next_epoch_changes_nothing(tall):
@@ -92,8 +95,7 @@ def test_joblib_workers_get_only_their_share():
     from joblib import cpu_count
 
     def team_size():
-        with borrow_threads() as team:
-            return team.size
+        return borrowing_threads(lambda: team().size)()
 
     assert max(Parallel(2)(delayed(team_size)() for _ in range(2))) <= max(
         cpu_count() // 2, 1
@@ -134,7 +136,7 @@ def test_a_blas_with_a_count_per_thread(tall):
 
     library, seen = Library(), set()
     with (
-        patch.object(blas, "libraries", return_value=([], [library])),
+        patch.object(blas, "libraries", return_value=[library]),
         watch_blocks(lambda: seen.add((threading.get_ident(), library.num_threads))),
     ):
         small(200, max_iter=4).fit(*tall)
@@ -154,11 +156,118 @@ def test_an_interrupted_fit_leaves_nothing_behind(iris, tall, solver, trouble, e
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("only the main thread can be interrupted")
     model = small(200, solver=solver, batch_size=3000, max_iter=20).fit(*iris)
-    before, threads, blocks = deepcopy(state_of(model)), set(threading.enumerate()), count()
+    before, alive, blocks = deepcopy(state_of(model)), set(threading.enumerate()), count()
     with threadpool_limits(3):
         with watch_blocks(lambda: next(blocks) == 10 and trouble()), pytest.raises(error):
             model.fit(*tall)
         assert blas_threads() == {3}
     assert next(blocks) <= 20, "it went on past the sum that was under way"
-    assert set(threading.enumerate()) <= threads
+    assert set(threading.enumerate()) <= alive
     assert_equal(state_of(model), before)
+
+
+def test_ctrl_c_at_any_line_of_the_lease_gives_blas_its_threads_back(tall):
+    model = small(200, max_iter=1).fit(*tall)
+
+    def interrupt_at(target):
+        lines = count()
+
+        def trace(frame, event, _):
+            name = frame.f_code.co_qualname
+            ours = (
+                name.startswith(("_Lease.", "Team.dismiss"))
+                or frame.f_code.co_filename == blas.__file__
+            )
+            # An exception as a `with` ends skips its exit, which no real signal does.
+            text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+            if ours and event == "line" and "with " not in text and next(lines) == target:
+                raise KeyboardInterrupt
+            return trace
+
+        sys.settrace(trace)
+        try:
+            model.predict(tall[0])
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.settrace(None)
+        return False
+
+    with threadpool_limits(2):
+        for target in count():
+            interrupted = interrupt_at(target)
+            assert (blas_threads(), threads._LEASE.users) == ({2}, {})
+            if not interrupted:
+                break
+    assert target > 30
+
+
+def test_a_serial_blas_or_none_does_not_hold_us_to_one_thread():
+    class Serial:
+        num_threads = 1
+
+        def set_num_threads(self, count):
+            pass
+
+    real, size = blas.libraries, borrowing_threads(lambda: team().size)
+    for found in ([Serial(), *real()], []):
+        with (
+            threadpool_limits(3),
+            patch.object(
+                blas,
+                "libraries",
+                lambda api="blas", f=found: f if api == "blas" else real(api),
+            ),
+        ):
+            assert size() == 3
+
+
+def run(program):
+    start = """
+import os, threading, time, numpy as np, sklearn_bp, threadpoolctl
+threadpoolctl.threadpool_limits(2)
+X = np.random.default_rng(0).normal(size=(9000, 30))
+def fit(): return sklearn_bp.BPClassifier(max_iter=3).fit(X, X[:, 0] > 0)
+"""
+    command = [sys.executable, "-W", "ignore", "-c", start + program]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200, check=True)
+    return done.stdout.strip() + done.stderr
+
+
+def test_a_fit_may_outlive_the_main_thread():
+    program = """
+def job():
+    threading.main_thread().join()
+    print(fit().n_iter_)
+threading.Thread(target=job).start()"""
+    assert run(program) == "3"
+
+
+def test_a_platform_without_threads():
+    program = """
+def refuse(self): raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+ensemble = sklearn_bp.BPEnsembleClassifier(cv=2).fit(X[:200, :2], X[:200, 0] > 0)
+print(fit().n_iter_, len(ensemble.predict(X[:, :2])))"""
+    assert run(program) == "3 9000"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_child_forked_during_a_call_works_and_has_its_blas_threads():
+    program = """
+import signal
+model, done = fit(), threading.Event()
+def busy():
+    while not done.is_set(): model.predict(X)
+threading.Thread(target=busy).start()
+codes = set()
+for _ in range(25):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        model.predict(X)
+        info = threadpoolctl.threadpool_info()
+        os._exit(min(i["num_threads"] for i in info if i["user_api"] == "blas"))
+    codes.add(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+done.set()
+print(codes)"""
+    assert run(program) == "{2}"

@@ -1,6 +1,5 @@
 """The default solver: where it ends, why it stops, and what data it copes with."""
 
-import tracemalloc
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +11,8 @@ from helpers import (
     cut_short,
     flat,
     one_hot,
+    overfitted,
+    peak_bytes,
     small,
     training_set,
 )
@@ -27,7 +28,7 @@ from sklearn_bp import BPClassifier, cost_and_gradient
 from sklearn_bp._training.objective import Objective
 
 # One shape for each way of preconditioning.
-SHAPES = {(60, 8): "EigenBasis", (30, 400): "span", (1030, 1100): "DiagonalBasis"}
+SHAPES = {(60, 8): "EigenBasis", (30, 400): "Span", (1030, 1100): "DiagonalBasis"}
 
 
 def random_problem(shape):
@@ -41,7 +42,8 @@ def random_problem(shape):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_gets_its_basis(shape, container):
     X, y = random_problem(shape)
-    assert type(training_set(container(X), y).basis).__name__ == SHAPES[shape]
+    data = training_set(container(X), y)
+    assert type(data.span[0] if data.span else data.basis).__name__ == SHAPES[shape]
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -56,6 +58,7 @@ def test_learns_and_reports_its_cost(iris, hidden, activation, loss):
     assert (np.diff(model.loss_curve_) <= 0).all()
 
 
+@overfitted  # the labels are noise
 @pytest.mark.parametrize(
     ("shape", "hidden"), [*((shape, 3) for shape in SHAPES), ((40, 3), (410, 3))]
 )
@@ -157,8 +160,6 @@ def test_small_starting_weights_end_as_well_as_our_own(seed):
     assert model.loss_ < 1.02 * small(25, alpha=1).fit(X / 16, y).loss_
 
 
-# J is all but a step function along an outlier, and the line search may say so.
-@pytest.mark.filterwarnings("ignore:L-BFGS did not converge. its line search")
 @pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
 @pytest.mark.parametrize("sentinel", [-9999, 99999, 1e9])
 @pytest.mark.parametrize("where", [np.s_[0], np.s_[::30, 2]], ids=["a row", "some cells"])
@@ -210,15 +211,6 @@ def test_tol_and_its_window_set_the_stop(iris):
     curve = np.array(small(tol=1e-2, n_iter_no_change=4).fit(*iris).loss_curve_)
     is_level = (curve[:-4] - curve[4:]) / 4 < 1e-2 * curve[4:]
     assert is_level.tolist() == [False] * (len(is_level) - 1) + [True]
-
-
-def peak_bytes(function, *args):
-    tracemalloc.start()
-    try:
-        function(*args)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @cut_short

@@ -27,7 +27,7 @@ def test_train_is_what_the_estimator_runs(iris):
 def test_the_path_returns_networks_and_out_of_fold_scores(iris):
     X, y = iris
     data, alphas = training_set(X[::2], y[::2]), [0.01, 0.1, 1]
-    fits = list(alpha_path(data, X[1::2], FitConfig(LBFGS(), alpha=0), alphas))
+    fits = list(alpha_path(data, X[1::2], [FitConfig(LBFGS(), alpha) for alpha in alphas]))
     assert [fit.alpha for fit in fits] == alphas
     for fit in fits:
         J, _ = cost_and_gradient(fit.network.thetas, X[::2], np.eye(3)[y[::2]], fit.alpha)

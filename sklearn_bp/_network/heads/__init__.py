@@ -2,12 +2,15 @@
 
 from .base import Head
 from .classes import ClassHead, Sigmoids, Softmax, SquaredError
+from .quantities import Linear, Poisson
 
-__all__ = ["HEADS", "ClassHead", "Head", "Sigmoids", "Softmax"]
+__all__ = ["HEADS", "ClassHead", "Head", "Linear", "Sigmoids", "Softmax"]
 
 # By the name of the loss.
 HEADS: dict[str, type[Head]] = {
     "logistic": Sigmoids,
     "softmax": Softmax,
     "squared_error": SquaredError,
+    "linear": Linear,
+    "poisson": Poisson,
 }

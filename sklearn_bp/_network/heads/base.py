@@ -16,8 +16,6 @@ class Head(ABC):
     """A link and its loss. Losses work from z(L), never from a clipped h."""
 
     out_activation: ClassVar[str]  # the link's name, for `out_activation_`
-    # An estimate of one row's predictive loss is not believed beyond this.
-    greatest_likely_loss = np.inf
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> "Head":

@@ -38,7 +38,6 @@ class ClassHead(Head):
     """One output per class or label. A lone output is the second of two classes."""
 
     multilabel: bool = False
-    greatest_likely_loss = 4.0
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> Head:

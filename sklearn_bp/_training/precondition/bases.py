@@ -87,22 +87,25 @@ class EigenBasis:
 class DiagonalBasis:
     """The inputs themselves, for layers too wide to decompose."""
 
-    def __init__(self, mean: Array, variance: Array, unit: Array) -> None:
-        self._mean, self._varies = mean, unit > 0
-        self._kept = np.flatnonzero(np.r_[True, self._varies])
-        self._unit = np.r_[1, unit][self._kept]
-        self.lengths = np.r_[0, self._unit[1:] ** 2]
-        self.variances = np.r_[1, variance[self._varies] * self.lengths[1:]]
+    def __init__(
+        self, mean: Array, variance: Array, unit: Array, dtype: np.dtype[Any]
+    ) -> None:
+        varies = np.r_[True, unit > 0]
+        self._kept = slice(None) if varies.all() else np.flatnonzero(varies)
+        self._width, self._unit = len(varies), np.r_[1, unit][varies].astype(dtype)
+        self._mean = np.r_[0, mean][varies].astype(dtype)
+        self.lengths = np.r_[0, unit[unit > 0] ** 2]
+        self.variances = np.r_[1, variance[unit > 0] * self.lengths[1:]]
 
     def expand(self, coordinates: Array) -> Array:
-        change = np.zeros((len(coordinates), len(self._mean) + 1))
-        change[:, self._kept] = coordinates * self._unit
-        change[:, 0] -= change[:, 1:] @ self._mean
+        change = np.zeros((len(coordinates), self._width), self._unit.dtype)
+        change[:, self._kept] = scaled = coordinates * self._unit
+        change[:, 0] -= scaled @ self._mean
         return change
 
     def contract(self, gradient: Array) -> Array:
-        centred = gradient.take(self._kept, axis=1)
-        centred[:, 1:] -= np.outer(gradient[:, 0], self._mean[self._varies])
+        centred = gradient[:, self._kept].astype(self._unit.dtype)
+        centred -= np.outer(centred[:, 0], self._mean)
         centred *= self._unit
         return centred
 
@@ -138,7 +141,7 @@ def input_basis(rows: Summable, summary: Summary, dtype: np.dtype[Any]) -> Basis
     # One huge feature, such as a timestamp, would drown the others' eigenvalues.
     unit = (spread > 0) / np.maximum(min(spread.max(), 1) or 1, spread / 10)
     if len(mean) > _MAX_DECOMPOSED:
-        return DiagonalBasis(mean, spread**2, unit)
+        return DiagonalBasis(mean, spread**2, unit, dtype)
     (scatter,) = rows.sum(partial(_scatter, mean.astype(dtype), unit.astype(dtype)))
     size = np.sqrt(scatter.diagonal().clip(min=0))
     factor = np.divide(spread * unit, size, out=np.zeros_like(size), where=size > 0)

@@ -124,7 +124,9 @@ def _square(values: Array, block: Block) -> Array:
 
 def _hidden_basis(mean: Array, square: Array, objective: Objective) -> Basis:
     if square.ndim == 1:
-        return DiagonalBasis(mean, (square - mean**2).clip(min=0), np.ones_like(mean))
+        return DiagonalBasis(
+            mean, (square - mean**2).clip(min=0), np.ones_like(mean), objective.dtype
+        )
     return EigenBasis.from_moments(mean, square, objective.dtype)
 
 

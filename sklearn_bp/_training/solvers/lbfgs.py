@@ -19,6 +19,8 @@ from ..precondition.tuning import tuning_for
 from ..stopping import History, Patience, Report, has_levelled_off, ignore
 from ..training_set import TrainingSet
 
+# More corrections save no iterations. With many weights, scipy's work on them tells.
+_MEMORY, _MANY_WEIGHTS = (7, 4), 12_000
 # Of one line search. An outlier can put a wall in J that takes dozens to find.
 _TRIALS = 60
 # Passes in float32 end when an iteration lowers J by less than this share.
@@ -44,7 +46,6 @@ class LBFGS:
     """Full-batch steps, with a line search."""
 
     max_fun: int = 15000
-    memory: int = 7  # scipy's own work grows with it, and more saves no iterations
     near_minimum: bool = False  # there the curvature has settled, so restarts are rare
 
     name = "lbfgs"
@@ -196,7 +197,7 @@ class _Run:
 
         options = {
             "maxiter": iterations,
-            "maxcor": self.solver.memory * self.tuning.memory_factor,
+            "maxcor": _MEMORY[len(slope) > _MANY_WEIGHTS] * self.tuning.memory_factor,
             "ftol": 0,
             "gtol": 0,
             "maxls": _TRIALS,

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._network.arrays import Array
 from ..._rows.local import LocalRows
-from ..._rows.threads import borrow_threads
+from ..._rows.threads import borrowing_threads, team
 from ..config import FitConfig, Result
 from ..initialize import initial_theta
 from ..objective import Objective, sum_gradients
@@ -71,6 +71,7 @@ class MiniBatch(ABC):
         state = new_state(config.seed, config.rows_seen)
         return self.resume(objective, config, start, history, state)
 
+    @borrowing_threads
     def resume(
         self,
         objective: Objective,
@@ -89,26 +90,25 @@ class MiniBatch(ABC):
         worth_overlapping = least < objective.rows.shape[0] * len(theta) < most
         stop_reason, ahead, window = "max_iter", None, config.n_iter_no_change
 
-        with borrow_threads() as team:
-            for epoch in range(1, config.max_iter + 1):
-                theta = self._epoch(objective, theta, state) if ahead is None else ahead
-                may_stop = epoch == config.max_iter or patience.misses >= window
-                if may_stop or not worth_overlapping:
-                    ahead, cost = None, objective.cost(theta)
-                else:
-                    # Small batches leave the helpers idle. Whatever this J is, another
-                    # epoch follows, so it need not wait.
-                    with team.meanwhile(partial(objective.cost, theta)) as result:
-                        ahead, cost = self._epoch(objective, theta, state), result()
-                if not math.isfinite(cost):
-                    raise FloatingPointError("the cost overflowed")
-                held_out = history.record(theta, cost)
-                patience.update(cost if held_out is None else held_out)
-                if patience.misses > window:
-                    if not self._slow_down(state):
-                        stop_reason = "converged" if held_out is None else "early_stopping"
-                        break
-                    patience.misses = 0
+        for epoch in range(1, config.max_iter + 1):
+            theta = self._epoch(objective, theta, state) if ahead is None else ahead
+            may_stop = epoch == config.max_iter or patience.misses >= window
+            if may_stop or not worth_overlapping:
+                ahead, cost = None, objective.cost(theta)
+            else:
+                # Small batches leave the helpers idle. Whatever this J is, another
+                # epoch follows, so it need not wait.
+                with team().meanwhile(partial(objective.cost, theta)) as result:
+                    ahead, cost = self._epoch(objective, theta, state), result()
+            if not math.isfinite(cost):
+                raise FloatingPointError("the cost overflowed")
+            held_out = history.record(theta, cost)
+            patience.update(cost if held_out is None else held_out)
+            if patience.misses > window:
+                if not self._slow_down(state):
+                    stop_reason = "converged" if held_out is None else "early_stopping"
+                    break
+                patience.misses = 0
 
         outcome = history.result(theta, stop_reason)
         if outcome.cost > _BLOW_UP and outcome.cost > _BLOW_UP * objective.cost(start):

@@ -1,0 +1,81 @@
+"""Converged means near a minimum, whatever the features' tails."""
+
+import numpy as np
+import pytest
+from helpers import peak_bytes, small
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from sklearn_bp import BPClassifier, cost_and_gradient
+
+# Each makes a column from a normal one, the column before it, the labels and a generator.
+AWKWARD = {
+    "plain": lambda z, other, y, rng: z,
+    "code": lambda z, other, y, rng: np.where(rng.random(len(z)) < 0.15, -9999, z),
+    "mostly code": lambda z, other, y, rng: np.where(rng.random(len(z)) < 0.6, 1e7, z),
+    "telling code": lambda z, other, y, rng: np.where((y == 0) & (other > 0), -9999, z),
+    "log-normal": lambda z, other, y, rng: np.exp(4 * z),
+    "both tails": lambda z, other, y, rng: z / rng.normal(size=len(z)) ** 2,
+    "near duplicate": lambda z, other, y, rng: other * (1 + 1e-5 * z),
+    "rare indicator": lambda z, other, y, rng: 1000.0 * (z > 2.2),
+    "large": lambda z, other, y, rng: 1e5 + 1e4 * z,
+}
+
+
+@pytest.mark.filterwarnings("ignore")  # the oracle's, and ours of hidden features
+@settings(max_examples=40)
+@given(
+    kinds=st.lists(st.sampled_from(list(AWKWARD)), min_size=1, max_size=5),
+    n_classes=st.integers(2, 3),
+    alpha=st.sampled_from([0.01, 1]),
+    container=st.sampled_from([np.asarray, sparse.csr_array]),
+    seed=st.integers(0, 2**16),
+)
+def test_no_hidden_layer_reaches_logistic_regression(
+    kinds, n_classes, alpha, container, seed
+):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, len(kinds)))
+    y = (
+        X @ rng.normal(size=(len(kinds), n_classes)) + rng.gumbel(size=(300, n_classes))
+    ).argmax(1)
+    for j, kind in enumerate(kinds):
+        X[:, j] = AWKWARD[kind](X[:, j], X[:, j - 1], y, rng)
+    model = small((), loss="softmax", alpha=alpha).fit(container(X), y)
+    oracle = LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    thetas, Y = (
+        [np.c_[oracle.intercept_, oracle.coef_]],
+        np.eye(n_classes)[y][:, -model.n_outputs_ :],
+    )
+    assert model.stop_reason_ == "converged"
+    assert model.loss_ < 1.005 * cost_and_gradient(thetas, X, Y, alpha, loss="softmax")[0]
+
+
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
+@pytest.mark.parametrize("kind", ["code", "mostly code", "log-normal"])
+def test_an_awkward_column_is_not_ignored(kind, activation):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(1000, 3))
+    y = Z[:, 0] > 0.3
+    X = np.c_[AWKWARD[kind](Z[:, 0], None, y, rng), Z[:, 1:]]
+    usual = abs(X[:, 0]) < 9999
+    model = BPClassifier(10, activation, max_iter=3000, random_state=0).fit(X, y)
+    assert model.score(X[usual], y[usual]) > 0.95
+
+
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
+def test_one_wild_row_costs_little(iris, activation):
+    X, y = iris
+    plain = small(20, activation=activation).fit(X, y).loss_
+    X[0] = 1e7
+    assert small(20, activation=activation).fit(X, y).loss_ < 1.1 * plain
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_sparse_rows_with_large_values_stay_sparse():
+    rng = np.random.default_rng(0)
+    where = rng.integers(20_000, size=200_000), rng.integers(10_000, size=200_000)
+    X = sparse.csr_array((rng.lognormal(3, 3, 200_000), where))
+    assert peak_bytes(small(4, max_iter=2).fit, X, np.arange(X.shape[0]) % 2) < 100e6
