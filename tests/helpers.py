@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
+from sklearn.linear_model import LogisticRegression
 
 from sklearn_bp import BPClassifier, cost_and_gradient
 from sklearn_bp._network import activations
@@ -31,6 +32,12 @@ def training_set(X, y, hidden=(5,), loss="logistic"):
     head = HEADS[loss].build(sizes[-1])
     architecture = Architecture(sizes, activations.ACTIVATIONS["logistic"], head)
     return TrainingSet(LocalRows(X, y, None, architecture))
+
+
+def logistic_regression(X, y, alpha):
+    """The penalty is set through the weights, since not every scikit-learn has `C`."""
+    oracle = LogisticRegression(solver="newton-cholesky", tol=1e-12)
+    return oracle.fit(X, y, sample_weight=np.full(len(y), 1 / alpha))
 
 
 def flat(thetas):

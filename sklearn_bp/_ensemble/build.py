@@ -1,7 +1,10 @@
 """From an encoded table and its folds to the fitted ensemble."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +13,7 @@ from .._network.arrays import Array
 from .._rows.threads import borrowing_threads
 from .features import block_diagonal
 from .importance import loss_increases
-from .members import Member, map_inputs
+from .members import Member, map_inputs, train_member
 from .metrics import Metric
 from .model import Ensemble, Stack
 from .search import Candidate
@@ -19,7 +22,8 @@ from .table import Fold, Table
 
 # The search sees at most this many rows of a fold, to train on and to judge by.
 _MAX_SEARCHED, _MAX_HELD_OUT = 16_000, 20_000
-_MAX_PERMUTED = 3_000  # rows in all
+_MIN_RARE = 300  # but enough to hold about this many outside the largest class
+_PERMUTED_ROWS, _PERMUTED_VALUES = (300, 3_000), 300_000  # over all the folds
 
 
 class Outcome(NamedTuple):
@@ -36,15 +40,25 @@ class Outcome(NamedTuple):
 
 
 def make_folds(
-    splits: Iterable[tuple[Array, Array]], counted: Array, rng: np.random.Generator
+    splits: Iterable[tuple[Array, Array]],
+    counted: Array,
+    targets: Array,
+    rng: np.random.Generator,
 ) -> list[Fold]:
     """Shuffle each split's `counted` rows, and sample them if they are many."""
+    rare = (
+        1 - np.bincount(targets[counted]).max() / counted.sum() if targets.ndim == 1 else 1
+    )
+    enough = int(_MIN_RARE / max(rare, 1e-9))
     folds = []
     for split in splits:
         train, test = (rng.permutation(rows[counted[rows]]) for rows in split)
         if len(train) and len(test):
-            seed = int(rng.integers(2**31))
-            folds.append(Fold(train, train[:_MAX_SEARCHED], test[:_MAX_HELD_OUT], seed))
+            sample, test = (
+                train[: max(_MAX_SEARCHED, enough)],
+                test[: max(_MAX_HELD_OUT, enough)],
+            )
+            folds.append(Fold(train, sample, test, int(rng.integers(2**31))))
     return folds
 
 
@@ -55,6 +69,7 @@ def combine(
     candidates: list[Candidate],
     metric: Metric,
     n_columns: int,
+    deadline: float,
 ) -> Outcome:
     """Pick the average of the `candidates`, and judge it."""
     held_out = np.concatenate([fold.test for fold in folds])
@@ -65,13 +80,16 @@ def combine(
     constant = np.concatenate([_constant_losses(table, fold, metric) for fold in folds])
     picked = [(w, c) for w, c in zip(weights, candidates, strict=True) if w]
 
-    increases = np.zeros(n_columns)
-    for index, fold in enumerate(folds):
-        rows = fold.test[: max(_MAX_PERMUTED // len(folds), 2)]
-        data = table.positions[rows], table.targets[rows], table.sample_weight[rows]
-        own = _assemble(table, fold.train, picked, [index])
-        increases += loss_increases(own, *data, metric, n_columns)
+    increases = _importances(table, folds, picked, metric, n_columns, deadline)
     everything = np.flatnonzero(table.sample_weight)
+    trained = np.zeros(len(table.targets), bool)
+    for fold in folds:
+        trained[fold.train] = True
+    # Splits in time order keep the newest rows, which matter most, from every member.
+    if not trained[everything].all():
+        picked = [
+            (w, _on_all_rows(table, folds, c, everything, deadline)) for w, c in picked
+        ]
     ensemble = _assemble(table, everything, picked, list(range(len(folds))))
 
     loss, baseline = (float(np.average(v, weights=s)) for v in (losses, constant))
@@ -87,6 +105,49 @@ def combine(
         held_out,
         np.tensordot(weights, outcomes, 1),
     )
+
+
+def _importances(
+    table: Table,
+    folds: list[Fold],
+    picked: list[tuple[float, Candidate]],
+    metric: Metric,
+    n_columns: int,
+    deadline: float,
+) -> Array:
+    """Sum the rises of the loss over as many folds as there is time for."""
+    increases, counted = np.zeros(n_columns), np.flatnonzero(table.sample_weight)
+    n_rows = np.clip(_PERMUTED_VALUES / n_columns, *_PERMUTED_ROWS) / len(folds)
+    for index, fold in enumerate(folds):
+        rows = fold.test[: math.ceil(n_rows)]
+        # From the whole table, since a column may be constant within a fold.
+        others = np.random.default_rng(fold.seed).choice(counted, len(rows))
+        increases += loss_increases(
+            _assemble(table, fold.train, picked, [index]),
+            table.positions[rows],
+            table.positions[others],
+            table.targets[rows],
+            table.sample_weight[rows],
+            metric,
+            n_columns,
+        )
+        if time.monotonic() > deadline:
+            break
+    return increases
+
+
+def _on_all_rows(
+    table: Table, folds: list[Fold], candidate: Candidate, rows: Array, deadline: float
+) -> Candidate:
+    """Train each member further on `rows`, while there is time."""
+    recipe, members = replace(candidate.recipe, all_rows=True), list(candidate.members)
+    for index, (fold, member) in enumerate(zip(folds, candidate.members, strict=True)):
+        if (left := deadline - time.monotonic()) > 0:
+            whole = fold._replace(train=np.random.default_rng(fold.seed).permutation(rows))
+            members[index] = train_member(
+                table, whole, recipe, member.scale, member.thetas, left
+            )
+    return candidate._replace(members=members)
 
 
 def _constant_losses(table: Table, fold: Fold, metric: Metric) -> Array:

@@ -10,15 +10,15 @@ from .model import Ensemble
 def loss_increases(
     ensemble: Ensemble,
     positions: Array,
+    others: Array,
     targets: Array,
     sample_weight: Array,
     metric: Metric,
     n_columns: int,
 ) -> Array:
-    """Return by how much the summed loss rises when each column's values change rows.
+    """Return how far the summed loss rises when a column's values come from `others`.
 
-    The rows must come in random order. Weights would tell less: a network can give large
-    ones to a column of noise.
+    Weights would tell less: a network can give large ones to a column of noise.
     """
 
     def loss(sums: list[Array]) -> float:
@@ -33,7 +33,7 @@ def loss_increases(
         [v.column for v in variables] + [v.column for v in variables if v.has_many_levels],
         [v.n_slots for v in variables] + [table.shape[1] for table in tables],
     )
-    changes = (slots[np.roll(np.arange(len(positions)), 1)] - slots).tocsc()
+    changes = (ensemble.slots(others) - slots).tocsc()
     plain, increases = loss(sums), np.zeros(n_columns)
     for column in np.unique(owners).astype(int):
         own = np.flatnonzero(owners == column)

@@ -23,13 +23,13 @@ from .features import Components, Features, Product, principal_components
 from .table import Fold, Table
 
 # Fits are loose: the average of rough networks is as good as that of exact ones.
-_CONFIG = FitConfig(LBFGS(), alpha=0, max_iter=40, tol=1e-3, n_iter_no_change=5)
+_CONFIG = FitConfig(LBFGS(), alpha=0, tol=1e-3, n_iter_no_change=5)
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
 # The preconditioner decorrelates this many directions.
 _LEADING = 128
 # Up to this many features for each filled slot, a dense product is the quicker.
-_DENSE_UP_TO = 4
+_DENSE_UP_TO, _MAX_DENSE_MAP = 4, 2**20
 # The power of a feature's relevance to which its variance is set, and the least variance.
 _SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
 
@@ -52,6 +52,7 @@ class Recipe:
     layers: tuple[int, ...]
     alpha: float
     activation: str = "relu"
+    max_iter: int = 40
     shrinks: int = 0  # how often the features have been shrunk
     all_rows: bool = False  # of a table that is searched on a sample
 
@@ -90,6 +91,7 @@ def train_member(
         _CONFIG,
         alpha=recipe.alpha,
         seed=int(seed.integers(2**31)),
+        max_iter=recipe.max_iter,
         deadline=started + allowance,
     )
     starts = None
@@ -113,6 +115,7 @@ def _training_set(
     basis = LeadingBasis(variances, leading, sample.T @ sample / len(sample))
 
     dense = n_features <= _DENSE_UP_TO * first.nnz / first.shape[0]
+    dense &= of_slots.shape[0] * n_features <= _MAX_DENSE_MAP
     right = of_slots.toarray() if dense else of_slots
     for index, block in enumerate(blocks):
         X = block.X @ right if dense else Product([block.X, right], [block.X.T, right.T])

@@ -12,7 +12,8 @@ from .members import Member, Recipe, train_member
 from .metrics import Metric
 from .table import Fold, Table
 
-_MANY_ROWS, _MANY_OUTPUTS = 10_000, 10
+# Past so many rows or outputs there is more to learn: wider layers, for more iterations.
+_MANY_ROWS, _MANY_OUTPUTS, _WIDE, _LONG = 10_000, 10, 48, 75
 _ALPHA_STEP = 2.5
 _MAX_STEPS = 6
 # A step of λ must lower the loss to this share for the climb to go on.
@@ -59,7 +60,7 @@ def search_family(recipe: Recipe, sampled: bool) -> Search:
             break
         best = min(best, tried, key=_loss)
     if sampled:
-        yield replace(best.recipe, all_rows=True), best
+        yield replace(best.recipe, all_rows=True, max_iter=Recipe.max_iter), best
 
 
 def _loss(candidate: Candidate) -> float:
@@ -77,12 +78,16 @@ def find_candidates(
 ) -> list[Candidate]:
     """Search the families side by side, so that their folds keep every worker busy."""
     sampled = any(len(fold.sample) < len(fold.train) for fold in folds)
-    # More rows, and more outputs, can train wider layers.
-    wide = len(folds[0].train) > _MANY_ROWS or table.n_outputs > _MANY_OUTPUTS
-    recipes = [
-        replace(r, layers=tuple(n * (2 + wide) // 2 for n in r.layers))
-        for r in metric.families
-    ]
+    recipes = metric.families
+    if len(folds[0].train) > _MANY_ROWS or table.n_outputs > _MANY_OUTPUTS:
+        recipes = [
+            replace(
+                r,
+                layers=(_WIDE,) * len(r.layers),
+                max_iter=_LONG if r.ramps else r.max_iter,
+            )
+            for r in recipes
+        ]
     searches = [search_family(recipe, sampled) for recipe in recipes]
     requests = {search: next(search) for search in searches}
     held_out = np.concatenate([fold.test for fold in folds])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,11 +45,10 @@ class Table:
         """Encode each variable of many levels by the targets of `rows`."""
         for index, variable in enumerate(self.variables):
             if variable.has_many_levels:
-                y = self.head.targets(self.targets[rows], self.n_outputs)
                 yield target_means(
                     self.positions[rows, index].astype(int),
                     len(variable.levels),
-                    y[self._encoded_outputs()],
+                    self._few_targets(rows),
                     self.sample_weight[rows],
                     self.parts[rows],
                 )
@@ -81,11 +80,13 @@ class Table:
         ]
         return blocks, held_out, self.features[ramps] + extra
 
-    def _encoded_outputs(self) -> Array:
+    def _few_targets(self, rows: Array) -> Array:
+        """Return y or, for many outputs, a few fixed random mixtures of them."""
+        targets = self.targets[rows]
         if self.n_outputs <= MAX_OUTPUTS:
-            return np.arange(self.n_outputs)
-        variances = self.head.targets(self.targets[:10_000], self.n_outputs).var(axis=1)
-        return np.argsort(-variances, kind="stable")[:MAX_OUTPUTS]
+            return self.head.targets(targets, self.n_outputs)
+        mix = np.random.default_rng(0).standard_normal((self.n_outputs, MAX_OUTPUTS))
+        return np.transpose(mix[targets] if targets.ndim == 1 else targets @ mix)
 
 
 def encode(variables: list[Variable], positions: Array, tables: list[Array]) -> Matrix:
@@ -104,18 +105,20 @@ def learn_encoding(
     variables: list[Variable] = []
     positions = []
     features: dict[bool, list[Features]] = {False: [], True: []}
-    for column, aspect, values in columns:
-        variable = learn_variable(column, aspect, values, counted, n_bins)
-        located = variable.locate(values).astype(np.float32)
-        # A table with nothing to learn from keeps one variable, and gives a constant model.
-        if np.ptp(located[counted]) or (not variables and column == n_columns - 1):
+    # A table with nothing to learn from gets one constant, and gives a constant model.
+    constant = 0, "levels", [None] * len(counted)
+    for item in chain(columns, [constant]):
+        variable = learn_variable(*item, counted, n_bins)
+        located = variable.locate(item[2]).astype(np.float32)
+        if np.ptp(located[counted]) or (item is constant and not variables):
+            if item is constant:
+                variable = variable._replace(levels=[])
             variables.append(variable)
             positions.append(located)
             square = _mean_square(variable, located[counted])
             for ramps, family in features.items():
                 family.append(make_features(variable, square, ramps))
-    matrix = np.column_stack(positions or [np.empty((len(counted), 0), np.float32)])
-    return variables, matrix, features
+    return variables, np.column_stack(positions), features
 
 
 def _mean_square(variable: Variable, positions: Array) -> Array:

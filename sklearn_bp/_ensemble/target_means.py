@@ -8,7 +8,7 @@ from .._network.arrays import Array
 
 # A level's mean is drawn to the overall mean as if by this many rows.
 _PRIOR_ROWS = 10
-# Of more outputs, those that vary most are used.
+# More outputs are mixed down to this many.
 MAX_OUTPUTS = 8
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -163,7 +164,7 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
     def _check_labels(self, labels: set[Any]) -> None:
         """Warn of labels that are the classes renamed, like the course's 1 … K."""
         classes = set(np.asarray(self.classes_).tolist())
-        numbers = not any(isinstance(label, str) for label in labels | classes)
+        numbers = all(isinstance(label, Real) for label in labels | classes)
         shifted = numbers and any({k + step for k in labels} == classes for step in (-1, 1))
         if shifted or (len(labels) > 1 and not labels & classes):
             warnings.warn(

@@ -110,8 +110,8 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     loo_loss_ : float
         The log loss on new rows, by approximate leave-one-out; `fit` warns if it is no
         better than guessing. NaN where there is no estimate: after "sgd", "adam", early
-        stopping or under ten iterations, on under 30 rows or over 5,000
-        features, and within a search.
+        stopping or under ten iterations, on under 30 rows, with over 5,000
+        features or 100 outputs, and within a search.
     loss_curve_ : list of float
         J after each iteration. Warm starts and `partial_fit` append to the curves.
     best_loss_ : float or None

@@ -21,6 +21,7 @@ from .._ensemble.search import MAX_CANDIDATES, Candidate, find_candidates
 from .._ensemble.table import Fold, Table, learn_encoding
 from .._inputs.columns import Column, Frame
 from .._inputs.options import draw_seed
+from .._inputs.regression import read_quantities
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.schema import Schema, check_kind, read_aspect
 from .._inputs.splits import read_groups, shuffled_splits
@@ -62,7 +63,7 @@ class TableEnsemble(Estimator):
             targets, s, n_outputs = self._read_targets(y, s, n_rows)
             s = np.ones(n_rows) if s is None else s
             check_some_weight(s.sum())
-            folds = self._folds(X, targets, groups, s > 0, rng)
+            folds = self._folds(X, y, targets, groups, s > 0, rng)
 
             variables, positions, features = learn_encoding(
                 schema.read(), frame.shape[1], s > 0
@@ -71,31 +72,43 @@ class TableEnsemble(Estimator):
             for message in schema.warnings():
                 warnings.warn(message, stacklevel=3)
             codes = np.arange(n_rows) if groups is None else read_groups(groups, n_rows)
-            parts = (rng.permutation(n_rows) % _N_PARTS)[codes]
+            parts = (rng.permutation(codes.max() + 1) % _N_PARTS)[codes]
             head, s = self._metric.head(n_outputs), s / s[s > 0].mean()
             table = Table(
                 variables, positions, targets, s, parts, head, n_outputs, features
             )
 
             candidates = self._search(table, folds, started)
-            outcome = combine(table, folds, candidates, self._metric, frame.shape[1])
+            outcome = combine(
+                table,
+                folds,
+                candidates,
+                self._metric,
+                frame.shape[1],
+                started + (self.max_time or math.inf),
+            )
             self._keep(outcome, table, candidates)
         return self
 
     def _folds(
-        self, X: Any, targets: Array, groups: Any, counted: Array, rng: np.random.Generator
+        self,
+        X: Any,
+        y: Any,
+        targets: Array,
+        groups: Any,
+        counted: Array,
+        rng: np.random.Generator,
     ) -> list[Fold]:
         # An iterator of splits can be read only once.
         cv = list(self.cv) if hasattr(self.cv, "__next__") else self.cv
-        y = targets if targets.ndim == 1 else targets[:, 0]
+        y = targets if targets.ndim == 1 else read_quantities(y, "y")
+        strata = np.where(counted, y.reshape(len(y), -1)[:, 0], np.inf)
         splits = [
             split
             for _ in range(self.n_repeats)
-            for split in shuffled_splits(
-                cv, X, y, groups, np.where(counted, y, np.inf), rng
-            )
+            for split in shuffled_splits(cv, X, y, groups, strata, rng)
         ]
-        if not (folds := make_folds(splits, counted, rng)):
+        if not (folds := make_folds(splits, counted, targets, rng)):
             raise ValueError(
                 "No fold has both training and test rows with a weight above zero. Check "
                 "cv and sample_weight."

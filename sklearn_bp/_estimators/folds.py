@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._inputs.data import LocalData
 from .._network.arrays import Array
 from .._rows.local import LocalRows
 from .._rows.threads import borrowing_threads
+from .._training.cache import cached
 from .._training.config import FitConfig
 from .._training.path import FoldFit, alpha_path, fit_fold
 from .._training.training_set import TrainingSet
@@ -63,11 +63,11 @@ class Fold:
         seconds, n_iter = point.fit_time + earlier.fit_time, point.n_iter + earlier.n_iter
         return [point._replace(fit_time=seconds, n_iter=n_iter)]
 
-    @cached_property
+    @cached
     def _task(self) -> Any:
         return self.data.describe(self.train)
 
-    @cached_property
+    @cached
     def _training(self) -> TrainingSet:
         data, architecture = self.data, self.model._architecture(self._task)
         targets, sample_weight = self._task.encode(data.y, data.sample_weight)

@@ -28,7 +28,7 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
         mean), so that λ means the same in any unit. Without it J is MLPRegressor's.
     solver : {"lbfgs", "sgd", "adam"}, default="lbfgs"
         Preconditioned L-BFGS on all rows at once, or a mini-batch method.
-    alpha : float, default=1.0
+    alpha : float, default=3.0
         The penalty λ.
     loss : {"squared_error", "poisson"}, default="squared_error"
         ½·Σ(h − y)² with h = z, or half the Poisson deviance with h = exp(z), for counts
@@ -77,7 +77,7 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
     _: KW_ONLY
     normalize_y: bool = True
     solver: str = "lbfgs"
-    alpha: float = 1.0
+    alpha: float = 3.0
     loss: str = "squared_error"
     max_iter: int = 1000
     tol: float = 1e-4

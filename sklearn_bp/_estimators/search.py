@@ -121,6 +121,10 @@ class AlphaSearch(NetworkPredictor):
             check_some_weight(
                 1 if s is None else s[test].sum(), "Every row of a validation fold"
             )
+        if data.sample_weight is not None:
+            splits = [
+                (train[data.sample_weight[train] > 0], test) for train, test in splits
+            ]
         return [Fold(model, data, *split, scorer, score_params) for split in splits]
 
     def _choose(self, points: Points) -> None:
@@ -199,7 +203,8 @@ def _unit_of_alpha(data: LocalData) -> float:
     given = np.ones(1) if given is None else given[given > 0]
     # Weights that count repeats must act just as repeated rows do.
     repeats = given / given.min()
-    unit = given.min() if np.allclose(repeats, repeats.round(), rtol=0) else given.mean()
+    are_counts = repeats.mean() < 10 and np.allclose(repeats, repeats.round(), rtol=0)
+    unit = given.min() if are_counts else given.mean()
     # Unit vectors, such as tf-idf and embeddings, need larger weights than scaled columns.
     with np.errstate(all="ignore"):
         squares = sample.multiply(sample) if sparse.issparse(sample) else sample**2

@@ -33,6 +33,10 @@ from .diagnosis import diagnose, overflow_explained
 from .predicting import NetworkPredictor
 from .progress import iteration_progress
 
+# On so few rows and features a weak penalty leaves J nearly flat, and the fit magnifies
+# rounding. So copies are merged, and neither their number nor their order moves a bit.
+_TINY = 64, 256
+
 
 class SingleNetwork(NetworkPredictor):
     """An estimator with MLPClassifier's parameters, less all that concerns y.
@@ -139,11 +143,14 @@ class SingleNetwork(NetworkPredictor):
         config = replace(self._config(draw_seed(self.random_state)), rows_seen=self.t_)
         rows, validation = data.rows(architecture), None
         if given:
-            validation = given.rows_for(data.task, architecture)
+            validation = given.rows_for(data.task, architecture).counted()
         elif self.early_stopping:
             assert isinstance(rows, LocalRows)
             rng = np.random.default_rng(config.seed + 1)
             rows, validation = hold_out(rows, self.validation_fraction, rng)
+        if isinstance(rows, LocalRows) and isinstance(config.solver, LBFGS):
+            is_tiny = rows.shape[0] <= _TINY[0] and rows.shape[1] <= _TINY[1]
+            rows = rows.merged() if is_tiny else rows.counted()
         progress = partial(iteration_progress, self.verbose, config.max_iter)
         with overflow_explained(config):
             training = TrainingSet(rows, validation)

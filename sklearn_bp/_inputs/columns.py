@@ -45,7 +45,12 @@ class Frame:
     """A table, whose columns are read one at a time and only when asked for."""
 
     def __init__(self, X: Any) -> None:
-        if sparse.issparse(X) or is_dask(X):
+        # pandas gives a frame this accessor if all its columns are sparse.
+        if (
+            sparse.issparse(X)
+            or is_dask(X)
+            or hasattr(getattr(X, "sparse", None), "to_coo")
+        ):
             raise TypeError(
                 "The ensembles take a dense table in memory. For sparse input use "
                 "BPClassifierCV or BPRegressorCV, which keep it sparse. Call .compute() on "
@@ -63,9 +68,16 @@ class Frame:
 
     def check_names(self, estimator: BaseEstimator, reset: bool) -> None:
         """Record (`reset`) or check the columns' count and names."""
+        fitted = list(getattr(estimator, "feature_names_in_", []))
         # scikit-learn's own check is slow beside one row.
-        if reset or list(getattr(estimator, "feature_names_in_", [])) != self.names:
+        if reset or fitted != self.names:
             validate_data(estimator, self._native, reset=reset, skip_check_array=True)
+        # An older scikit-learn does not find the names of every kind of frame.
+        if all(isinstance(name, str) for name in self.names):
+            if reset:
+                estimator.feature_names_in_ = np.array(self.names, object)
+            elif fitted and fitted != self.names:
+                raise ValueError(f"X must have the columns {fitted}, in the same order.")
 
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self.names)))

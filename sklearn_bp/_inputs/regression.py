@@ -18,6 +18,7 @@ LOSSES = {"squared_error": "linear", "poisson": "poisson"}
 _CONSTANT = 1e-14
 # Beyond this ratio of mean to spread, float32 weights could not resolve the targets.
 _MAX_OFFSET = 1e3
+_ZERO = 1e-30  # under a log link
 _RESOLUTION = 2.0**-26  # of normalised targets
 
 
@@ -75,7 +76,7 @@ class Regression:
         varies = self.spread > 0
         dtype = float if (abs(offset) > _MAX_OFFSET * unit).any() else W.dtype
         if self.loss == "poisson":
-            last = b * varies + np.log(unit.clip(min=1e-30)), W * varies[:, np.newaxis]
+            last = b * varies + np.log(unit.clip(min=_ZERO)), W * varies[:, np.newaxis]
         else:
             last = b * unit + offset, W * unit[:, np.newaxis]
         layers = [(b.astype(dtype), W.astype(dtype)) for b, W in (*hidden, last)]
@@ -88,7 +89,8 @@ class Regression:
         *hidden, (b, W) = network.layers
         offset, unit = self._offset_and_unit()
         if self.loss == "poisson":
-            last = b - np.log(unit.clip(min=1e-30)), W
+            # An output that was always zero has no scale yet, and starts at the mean.
+            last = np.where(b > np.log(2 * _ZERO), b - np.log(unit.clip(min=_ZERO)), 0), W
         else:
             unit = np.where(unit > 0, unit, np.inf)
             last = (b - offset) / unit, W / unit[:, np.newaxis]

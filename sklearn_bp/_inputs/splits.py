@@ -28,10 +28,8 @@ def read_splits(splits: Any, n_rows: int) -> list[Split]:
     return read
 
 
-def read_groups(groups: Any, n_rows: int) -> Array | None:
+def read_groups(groups: Any, n_rows: int) -> Array:
     """Number the groups in the order in which they appear."""
-    if groups is None:
-        return None
     values = np.asarray(groups)
     if values.ndim != 1:
         raise ValueError(f"groups must be 1-D, but has shape {values.shape}.")

@@ -14,12 +14,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .._formats import VERSION, check_version
-from .._inputs.options import MAX_WEIGHTS
 from .._network.arrays import Array
 
 FORMAT = "sklearn_bp"
 
-_MAX_MEMBER_BYTES = 8 * MAX_WEIGHTS + 2**16
 # We do not compress, but a file that someone else has is let swell this much.
 _MAX_SWELLING, _ALWAYS_SMALL = 20, 2**22
 
@@ -58,7 +56,7 @@ def read_archive(file: BinaryIO) -> Iterator[tuple[Any, int, Callable[[str], Arr
         if "header.npy" not in unread:
             raise ValueError("it was not written by save_model.")
         allowed = max(_MAX_SWELLING * os.fstat(file.fileno()).st_size, _ALWAYS_SMALL)
-        if sum(unread.values()) > allowed or max(unread.values()) > _MAX_MEMBER_BYTES:
+        if sum(unread.values()) > allowed:
             raise ValueError(
                 f"it is oversized: it unpacks to {sum(unread.values()):,} bytes."
             )

@@ -92,6 +92,23 @@ class LocalRows:
             read_rows(self.X, which), self.targets[which], s, self.architecture
         )
 
+    def counted(self) -> "LocalRows":
+        """Return a view without the rows of weight zero, on which a pass might overflow."""
+        s = self.sample_weight
+        if s is None or s.all():
+            return self
+        return self.take(np.flatnonzero(s if self.index is None else s[self.index]))
+
+    def merged(self) -> "LocalRows":
+        """Return the distinct rows that count, sorted, with their copies' weights."""
+        rows = self.counted().collect()
+        X = rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()
+        s = np.ones(len(X)) if rows.sample_weight is None else rows.sample_weight
+        keys = np.column_stack([X, rows.targets])
+        _, first, copies = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+        distinct = rows.take(first).collect()
+        return replace(distinct, sample_weight=np.bincount(copies.ravel(), s))
+
     def in_blocks(self, dtype: np.dtype[Any]) -> "BlockRows":
         """Copy the rows into blocks that are ready for passes in `dtype`."""
         borders = block_borders(self.X, self.shape[0], self.architecture.sizes)

@@ -21,6 +21,7 @@ from .training_set import TrainingSet
 # The estimate may take this share of the fit's passes, but it sees at least so many rows.
 _SHARE_OF_FIT, _MIN_ROWS, _MAX_ROWS = 0.04, 400, 4000
 _FEWEST_ROWS = 30  # fewer are a truth table more often than a sample
+_MAX_OUTPUTS = 100  # each takes a backward pass
 _MAX_VALUES = 2**21  # in those rows, when dense
 # The approximation breaks down as w·v nears 1.
 _MIN_DIVISOR = 0.3
@@ -38,7 +39,7 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[floa
     (n_rows, n_features), n_outputs = data.rows.shape, data.architecture.sizes[-1]
     cut_short = result.stop_reason.startswith("max") and len(result.costs) < 10
     in_reach = n_rows >= _FEWEST_ROWS and _MIN_ROWS * n_features <= _MAX_VALUES
-    if data.validation or cut_short or not in_reach:
+    if data.validation or cut_short or not in_reach or n_outputs > _MAX_OUTPUTS:
         return math.nan, math.nan
     affordable = _SHARE_OF_FIT * len(result.costs) * n_rows / (1 + n_outputs / 2)
     count = min(max(affordable, _MIN_ROWS), _MAX_ROWS, _MAX_VALUES / n_features)

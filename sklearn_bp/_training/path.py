@@ -48,9 +48,11 @@ def alpha_path(
     The other way round fails: a strong penalty drives the weights to zero, where the
     gradient vanishes, and no weaker one brings them back.
     """
-    # The bias of a class without rows sinks without end. Carried along the path, it would
-    # count against the later λ.
-    can_carry, near = data.summary.target_mean.all(), None
+    # A bias that sinks without end would count against the later λ.
+    can_carry, near = (
+        data.architecture.head.has_best_constant(data.summary.target_mean),
+        None,
+    )
     for config in configs:
         yield (fit := fit_fold(data, held_out, config, near))
         near = fit.result.theta if can_carry else None

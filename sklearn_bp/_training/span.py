@@ -4,7 +4,10 @@ The minimum of J lies there, since weights outside it only add penalty. The coor
 orthonormal, so J is the same function of fewer weights.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -19,6 +22,7 @@ _FEW_FEATURES = 256
 # The rows' Gram matrix may have this many entries for each feature, beyond which passes
 # get slower, and for each weight, beyond which it takes more memory than L-BFGS.
 _ENTRIES_PER_FEATURE, _ENTRIES_PER_WEIGHT, _ALWAYS_SMALL = 2000, 10, 2**20
+_TO_COLLECT = 2**24  # the most values that are brought in from other machines
 
 
 def is_worth_a_span(rows: Summable, summary: Summary) -> bool:
@@ -29,6 +33,7 @@ def is_worth_a_span(rows: Summable, summary: Summary) -> bool:
         n_features > max(n_rows, _FEW_FEATURES)
         and n_rows**2 < min(_ENTRIES_PER_FEATURE * n_features, room)
         and spread.any()
+        and (isinstance(rows, LocalRows) or n_rows * n_features < _TO_COLLECT)
         # One huge feature, such as a timestamp, would drown the others.
         and np.hypot(summary.mean, spread).max() < 1e3 * np.median(spread[spread > 0])
     )
@@ -38,31 +43,25 @@ class Span:
     """X = L·B, where B has orthonormal rows and L is the Cholesky factor of X·Xᵀ."""
 
     def __init__(self, rows: LocalRows) -> None:
-        if rows.sample_weight is not None:
-            rows = rows.take(np.flatnonzero(rows.sample_weight)).collect()
-        X = rows.X.astype(float, copy=False)
-        factor, order, rank, _ = linalg.lapack.dpstrf(_gram(X, X).T, overwrite_a=True)
-        L, order = np.tril(factor.T[:, :rank]), order - 1
-        self._sizes, self._triangle, self._pivots = (
-            rows.architecture.sizes,
-            L[:rank],
-            X[order[:rank]],
-        )
+        self._X, self._sizes, s = rows.X, rows.architecture.sizes, rows.sample_weight
+        index = np.arange(rows.shape[0]) if rows.index is None else rows.index
+        index = index if s is None else index[s[index] > 0]
+        gram = sum(_products(part, part) for _, part in self._columns_of(index))
+        factor, order, rank, _ = linalg.lapack.dpstrf(np.transpose(gram), overwrite_a=True)
+        L, index = np.tril(factor.T[:, :rank]), index[order - 1]
+        self._triangle, self._pivots = L[:rank], index[:rank]
         self.rows = LocalRows(
             L.astype(rows.dtype, copy=False),
-            rows.targets[order],
-            None if rows.sample_weight is None else rows.sample_weight[order],
+            rows.targets[index],
+            None if s is None else s[index],
             rows.architecture._replace(sizes=(int(rank), *self._sizes[1:])),
         )
 
     def coordinates(self, X: Matrix) -> Array:
         """Return X·Bᵀ."""
-        products = _gram(self._pivots, X)
-        return np.transpose(
-            linalg.solve_triangular(
-                self._triangle, products, lower=True, check_finite=False
-            )
-        )
+        parts = self._columns_of(self._pivots)
+        products = sum(_products(part, X[:, columns]) for columns, part in parts)
+        return np.transpose(self._solve(products, "N"))
 
     def restrict(self, rows: LocalRows) -> LocalRows:
         """Return other rows, as the networks in the span see them."""
@@ -80,12 +79,25 @@ class Span:
     def lift(self, theta: Array) -> Array:
         """Return the same network on the original features."""
         first, *later = roll(theta, self.rows.architecture.sizes)
-        mix = linalg.solve_triangular(
-            self._triangle, first[:, 1:].T, "T", lower=True, check_finite=False
-        )
-        return unroll([np.column_stack([first[:, 0], mix.T @ self._pivots]), *later])
+        mix = self._solve(first[:, 1:].T, "T").T
+        parts = [mix @ part for _, part in self._columns_of(self._pivots)]
+        return unroll([np.column_stack([first[:, 0], *parts]), *later])
+
+    def _columns_of(self, index: Array) -> Iterator[tuple[slice, Matrix]]:
+        """Yield some rows in float64, so few columns at a time that X is never copied."""
+        if sparse.issparse(self._X):
+            yield slice(None), self._X[index].astype(float)
+            return
+        width = max(_ALWAYS_SMALL // len(index), _FEW_FEATURES)
+        for start in range(0, self._X.shape[1], width):
+            columns = slice(start, start + width)
+            yield columns, self._X[index, columns].astype(float, copy=False)
+
+    def _solve(self, values: Any, transpose: str) -> Array:
+        solve = partial(linalg.solve_triangular, lower=True, check_finite=False)
+        return np.asarray(solve(self._triangle, values, transpose))
 
 
-def _gram(left: Matrix, right: Matrix) -> Array:
+def _products(left: Matrix, right: Matrix) -> Array:
     product = left @ right.T
     return np.asarray(product.toarray() if sparse.issparse(product) else product)

@@ -1,7 +1,6 @@
 """One data set, with all that fits on it can share."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from .._network.parameters import count_weights
 from .._network.penalty import Penalty
 from .._rows.base import Rows, Summable
 from .._rows.local import LocalRows
+from .cache import cached
 from .objective import Objective
 from .outliers import Outliers, find_outliers
 from .precondition.bases import Basis, input_basis
@@ -58,22 +58,22 @@ class TrainingSet:
         vars(data).update({"outliers": None, "span": None, "stages": []} | known)
         return data
 
-    @cached_property
+    @cached
     def summary(self) -> Summary:
         """The moments."""
         return summarize(self.rows)
 
-    @cached_property
+    @cached
     def baseline(self) -> float:
         """The cost of the best constant prediction."""
         return self.architecture.head.constant_cost(self.summary.target_mean, self.average)
 
-    @cached_property
+    @cached
     def outliers(self) -> Outliers | None:
         """The features with gross outliers."""
         return find_outliers(self.rows, self.summary)
 
-    @cached_property
+    @cached
     def typical(self) -> Summary:
         """The moments without outliers, if units can saturate on those."""
         sizes, g, _ = self.architecture
@@ -81,18 +81,18 @@ class TrainingSet:
             return summarize(self.outliers.drawn_in(self.rows, _REACHES[0]))
         return self.summary
 
-    @cached_property
+    @cached
     def span(self) -> tuple[Span, "TrainingSet"] | None:
         """For few, long rows: their span, and the same data in its coordinates."""
         if self.outliers or not is_worth_a_span(self.rows, self.summary):
             return None
-        span = Span(self.rows.collect())
+        span = Span(self.rows if isinstance(self.rows, LocalRows) else self.rows.collect())
         inner = TrainingSet.known(span.rows, _rough=self._rough)
         inner.first_rows = span.rows.in_blocks(inner.first_precision)
         inner.validation = self.validation and span.restrict(self.validation.collect())
         return span, inner
 
-    @cached_property
+    @cached
     def stages(self) -> list["TrainingSet"]:
         """Easier problems, whose minima lead to this one's: samples, and clipped rows."""
         shares: list[float] = []
@@ -107,18 +107,24 @@ class TrainingSet:
         # No tail is longer than that of a lone outlier.
         ratios = self.summary.spread[outliers.columns] / outliers.typical_spread
         first, *later = _REACHES[_REACHES < ratios.max() * self.rows.shape[0] ** 0.5]
-        rows = [outliers.drawn_in(some, first) for some in (*samples, self.rows)]
-        stages = [TrainingSet.known(some) for some in rows if some.sum(_m)[0]]
-        for reach in later:
-            stage = TrainingSet.known(
-                outliers.drawn_in(self.rows, reach), outliers=outliers
+
+        def drawn_in(rows: Summable, reach: float, **known: Any) -> TrainingSet:
+            validation = self.validation and outliers.drawn_in(self.validation, reach)
+            return TrainingSet.known(
+                outliers.drawn_in(rows, reach), validation=validation, **known
             )
+
+        stages = [
+            drawn_in(rows, first) for rows in (*samples, self.rows) if rows.sum(_m)[0]
+        ]
+        for reach in later:
+            stage = drawn_in(self.rows, reach, outliers=outliers)
             if np.allclose(stage.summary.spread, self.summary.spread, rtol=0.01, atol=0):
                 break
             stages.append(stage)
         return stages
 
-    @cached_property
+    @cached
     def basis(self) -> Basis:
         """The input layer's basis."""
         rows, share = self.rows, _ROWS_FOR_BASIS / self.rows.shape[0]
@@ -132,7 +138,7 @@ class TrainingSet:
         rough = self._is_offset(most) or (line_search and self.outliers)
         return np.dtype(np.float64) if rough else self.rows.dtype
 
-    @cached_property
+    @cached
     def first_precision(self) -> np.dtype[Any]:
         """The precision in which L-BFGS begins. Most iterations need no float64."""
         work = self.rows.shape[0] * count_weights(self.architecture.sizes)
@@ -154,7 +160,7 @@ class TrainingSet:
         penalty = Penalty(float(alpha) / (m + earlier_m), self.architecture.sizes)
         return Objective(self.rows, m, penalty, dtype)
 
-    @cached_property
+    @cached
     def first_rows(self) -> Summable:
         """The rows for passes in `first_precision`: a ready copy, where that is small."""
         rows = self.rows

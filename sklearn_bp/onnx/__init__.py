@@ -72,15 +72,17 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
             f"a search, calibration, a threshold or voting. Got {type(leaves[0]).__name__}."
         )
     refuse_dask("to_onnx", sample)
-    sample = (sample.tocsr() if sparse.issparse(sample) else sample)[:_ROWS_CHECKED]
+    whole = sample.tocsr() if sparse.issparse(sample) else sample
+    sample = whole[:_ROWS_CHECKED]
     _inputs.check_columns(model, sample)
 
     node, readers = Graph(), list(first_steps(model))
     ensemble = next((step for step in readers if isinstance(step, TableEnsemble)), None)
     by_name = any(isinstance(step, ColumnTransformer) for step in readers)
     if ensemble or (by_name and hasattr(sample, "columns")):
-        inputs, feed = _inputs.by_column(sample, ensemble)
+        inputs, feed = _inputs.by_column(whole, ensemble)  # a late gap still sets the type
         inside = inputs if ensemble else _inputs.widened(node, inputs, feed)
+        feed = {name: values[:_ROWS_CHECKED] for name, values in feed.items()}
     else:
         matrix, feed = _inputs.one_matrix(sample)
         inputs = inside = [matrix]

@@ -1,6 +1,7 @@
 """The graph of one network, and that of an ensemble."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,22 +87,25 @@ def _among_levels(node: Graph, variable: Variable, column: Value) -> str:
     index = {level: code for code, level in enumerate(variable.levels)}
     other = len(index)
     gap = index.pop(None, other)
+    look_up = partial(node, "LabelEncoder", domain="ai.onnx.ml", default_int64=other)
     if column.dtype is object:
         index = dict.fromkeys(GAP_SPELLINGS, gap) | index
-        codes = node(
-            "LabelEncoder",
-            column.name,
-            domain="ai.onnx.ml",
-            keys_strings=list(index),
-            values_int64s=list(index.values()),
-            default_int64=other,
+        codes = look_up(
+            column.name, keys_strings=list(index), values_int64s=list(index.values())
         )
         return node.cast(codes, float)
-    # Whole numbers are compared as such, since long codes would lose digits as floats.
-    whole = np.dtype(column.dtype).kind in "iu" and all(level % 1 == 0 for level in index)
-    dtype = np.int64 if whole else float
-    x = node.cast(column.name, dtype)
-    matches = node.cast(node("Equal", x, np.array([0, *index], dtype)), float)
+    x = node.cast(column.name, float)
+    # The table has no float64 keys, so only whole numbers can be looked up.
+    if index and all(level % 1 == 0 for level in index):
+        whole = node.cast(column.name, np.int64)
+        codes = look_up(
+            whole, keys_int64s=list(map(int, index)), values_int64s=list(index.values())
+        )
+        is_whole = node("Equal", x, node.cast(whole, float))
+        return _or_gap(
+            node, x, node("Where", is_whole, node.cast(codes, float), float(other)), gap
+        )
+    matches = node.cast(node("Equal", x, np.array([0, *index], float)), float)
     steps = np.array([[other, *index.values()]], float).T - other
     return _or_gap(node, x, node("Add", node("MatMul", matches, steps), float(other)), gap)
 

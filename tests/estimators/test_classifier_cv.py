@@ -1,6 +1,7 @@
 """BPClassifierCV."""
 
 import warnings
+from unittest.mock import patch
 
 import joblib
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_bp import BPClassifierCV
+from sklearn_bp._estimators import strategies
 
 
 def search(hidden=5, **params):
@@ -121,6 +123,26 @@ def test_auto_follows_the_scale_of_the_weights(factor):
     )
     assert_allclose(scaled.alphas_, factor * plain.alphas_)
     assert scaled.alpha_ == pytest.approx(factor * plain.alpha_)
+
+
+def test_auto_is_not_misled_by_a_few_tiny_weights():
+    weights = np.r_[np.full(5, 2.0**-20), np.ones(495)]
+    assert search(alphas="auto").fit(*noisy(), weights).alpha_ > 0.5
+
+
+def test_auto_thins_large_folds_but_keeps_a_rare_class():
+    def rows_trained_on(rare):
+        def scoring(model, X, y):
+            seen.add(len(y))
+            return -model.alpha
+
+        seen = set()
+        with patch.object(strategies, "_WORK", 1), patch.object(strategies, "MAX_CLIMB", 2):
+            search(2, alphas="auto", scoring=scoring, cv=2).fit(*noisy(8000, rare))
+        return min(seen)
+
+    assert rows_trained_on(rare=0) == pytest.approx(1000, abs=5)
+    assert rows_trained_on(rare=3.5) == 4000
 
 
 def test_the_default_score_is_weighted_like_the_training():

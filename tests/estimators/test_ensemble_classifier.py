@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import cut_short, peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -77,7 +78,7 @@ def test_many_levels_are_told_by_their_targets(n_classes):
     towns = np.random.default_rng(0).integers(300, size=4000)
     rows, labels = np.char.add("t", towns.astype(str))[:, np.newaxis], towns % n_classes
     assert (
-        ensemble().fit(rows[:3000], labels[:3000]).score(rows[3000:], labels[3000:]) > 0.7
+        ensemble().fit(rows[:3000], labels[:3000]).score(rows[3000:], labels[3000:]) > 0.9
     )
 
 
@@ -102,6 +103,35 @@ def test_groups_stay_in_one_fold(cv):
 )
 def test_any_splitter(cv):
     assert ensemble(cv=cv).fit(X, y).score(X_NEW, NEW_SCORE > 0) > 0.85
+
+
+def test_the_newest_rows_are_learned_under_splits_in_time_order():
+    late = np.arange(400) >= 330
+    rows, labels = X.assign(plan=X.plan.mask(late, "new")), np.where(late, 2, y)
+    assert (
+        ensemble(cv=TimeSeriesSplit(3)).fit(rows, labels).score(rows[late], labels[late])
+        > 0.9
+    )
+
+
+def test_a_column_that_is_constant_within_each_fold_can_be_important():
+    site = np.arange(400) // 50
+    rows = X[["noise"]].assign(size=site % 2 + site / 100)
+    model = ensemble(cv=GroupKFold(8)).fit(rows, site % 2, groups=site)
+    assert model.feature_importances_[1] > 0.95
+
+
+def test_a_table_of_ids_alone_gives_the_class_frequencies():
+    ids = [[f"id{i}"] for i in range(100)]
+    with pytest.warns(UserWarning, match="differs in every row|no better than a constant"):
+        model = ensemble().fit(ids, np.arange(100) < 20)
+    assert_allclose(model.predict_proba([["other"]]), [[0.8, 0.2]], atol=0.01)
+
+
+@cut_short
+def test_a_wide_table_takes_memory_in_proportion():
+    rows = np.random.default_rng(0).normal(size=(16, 3000))
+    assert peak_bytes(ensemble(max_time=1e-3).fit, rows, np.arange(16) % 2) < 150e6
 
 
 def test_repeats_average_more_networks():
@@ -168,7 +198,7 @@ def test_max_time_ends_the_search():
 
 
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():
-    with patch.object(build, "_MAX_SEARCHED", 60):
+    with patch.multiple(build, _MAX_SEARCHED=60, _MIN_RARE=1):
         results = pd.DataFrame(ensemble().fit(X_NEW, NEW_SCORE > 0).cv_results_)
     whole = results.encoding.str.contains("all rows")
     assert results.loss[whole].min() < 0.9 * results.loss[~whole].min()

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.metrics import mean_poisson_deviance, mean_squared_error, r2_score
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.neural_network import MLPRegressor
 from tables import customers
 
@@ -70,7 +70,7 @@ def test_without_normalizing_the_cost_is_mlp_regressors(loss):
     assert cost_and_gradient(thetas, X, COUNTS, 2, loss=name)[0] == pytest.approx(
         theirs.loss_
     )
-    ours = small(normalize_y=False, **options).fit(X, COUNTS)
+    ours = small(normalize_y=False, n_init=3, **options).fit(X, COUNTS)
     assert ours.loss_ == pytest.approx(
         cost_and_gradient(ours.thetas_, X, COUNTS, 2, loss=name)[0]
     )
@@ -133,6 +133,12 @@ def test_bad_targets(model, bad, message):
         clone(model).fit(X, bad)
 
 
+def test_rows_of_weight_zero_cannot_overflow():
+    rows, counted = np.r_[X, [[1e4, 0, 0]]], np.arange(401) < 400
+    masked = small((), loss="poisson").fit(rows, np.r_[COUNTS, 0], counted)
+    assert_allclose(masked.predict(X), small((), loss="poisson").fit(X, COUNTS).predict(X))
+
+
 def test_bad_losses():
     with pytest.raises(ValueError, match="poisson.*negative"):
         small(loss="poisson").fit(X, y)
@@ -159,10 +165,11 @@ def test_every_solver_with_early_stopping_and_a_warm_start(solver, loss):
         model.fit(X, np.c_[t, t])
 
 
+@pytest.mark.parametrize("first", [0, 2e5])
 @pytest.mark.parametrize("loss", ["squared_error", "poisson"])
-def test_a_stream_may_begin_with_one_row(loss):
+def test_a_stream_may_begin_with_one_row(loss, first):
     model, t = small(solver="adam", loss=loss, **BRISK), 1e4 * COUNTS
-    model.partial_fit(X[:1], t[:1])
+    model.partial_fit(X[:1], [first])
     for rows in np.array_split(np.arange(400), 8) * 12:
         model.partial_fit(X[rows], t[rows])
     assert model.score(X, t) > 0.8
@@ -203,6 +210,12 @@ def test_the_ensemble_on_a_raw_table_and_far_outside_it():
     assert error < 0.15 * model.baseline_loss_
     far = model.predict(new.assign(age=1e9, spend=-1e9, noise=np.inf)) / 1e5
     assert score.mean() < far.min() <= far.max() <= score.max()
+
+
+def test_the_ensembles_splitter_sees_y_as_it_was_given():
+    ratings = np.digitize(y, [0, 0.5, 1])
+    model = BPEnsembleRegressor(cv=StratifiedKFold(2), random_state=0)
+    assert model.fit(X, ratings).score(X, ratings) > 0.8
 
 
 def test_the_ensemble_predicts_the_mean_of_skewed_noise():

@@ -213,3 +213,8 @@ def test_ids_as_y_are_named():
     for model in (small(), sklearn_bp.BPClassifierCV(), sklearn_bp.BPEnsembleClassifier()):
         with pytest.raises(ValueError, match="5,000 different values.*IDs"):
             model.fit(np.eye(5000, 3), np.arange(5000).astype(str))
+
+
+def test_dates_as_labels(iris):
+    days = iris[1].astype("datetime64[D]")
+    assert small().fit(iris[0], days).score(iris[0], days) > 0.9

@@ -246,6 +246,7 @@ def test_a_column_that_changed_its_kind_is_named(model, name, values, message):
     ("rows", "message"),
     [
         (sparse.eye_array(200), "BPClassifierCV"),
+        (pd.DataFrame.sparse.from_spmatrix(sparse.eye(200)), "BPClassifierCV"),
         (pl.from_pandas(X).lazy(), "collect"),
         (np.zeros((200, 20_001)), "20,001 columns.*20,000"),
         (X[:0], "0 sample"),
@@ -257,6 +258,8 @@ def test_refusals(rows, message):
         ensemble().fit(rows, y)
 
 
-def test_columns_in_another_order(model):
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_columns_in_another_order(model, library):
     with pytest.raises(ValueError, match="same order"):
-        model.predict(X[X.columns[::-1]])
+        model.predict(library(X[X.columns[::-1]]))

@@ -10,6 +10,7 @@ from helpers import (
     cost_of,
     cut_short,
     flat,
+    logistic_regression,
     one_hot,
     overfitted,
     peak_bytes,
@@ -20,7 +21,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import datasets
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 
@@ -97,7 +97,7 @@ def test_weights_take_the_same_steps_as_repeated_rows(shape, activation):
 
 def test_no_hidden_layer_is_logistic_regression(iris):
     ours = small((), loss="softmax", alpha=2, tol=1e-12).fit(*iris)
-    theirs = LogisticRegression(C=0.5, tol=1e-10, max_iter=1000).fit(*iris)
+    theirs = logistic_regression(*iris, alpha=2)
     assert_allclose(ours.predict_proba(iris[0]), theirs.predict_proba(iris[0]), atol=1e-5)
 
 

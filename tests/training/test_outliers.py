@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import peak_bytes, small
+from helpers import logistic_regression, peak_bytes, small
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from sklearn_bp import BPClassifier, cost_and_gradient
 
@@ -44,7 +43,7 @@ def test_no_hidden_layer_reaches_logistic_regression(
     for j, kind in enumerate(kinds):
         X[:, j] = AWKWARD[kind](X[:, j], X[:, j - 1], y, rng)
     model = small((), loss="softmax", alpha=alpha).fit(container(X), y)
-    oracle = LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    oracle = logistic_regression(X, y, alpha)
     thetas, Y = (
         [np.c_[oracle.intercept_, oracle.coef_]],
         np.eye(n_classes)[y][:, -model.n_outputs_ :],
@@ -79,3 +78,13 @@ def test_sparse_rows_with_large_values_stay_sparse():
     where = rng.integers(20_000, size=200_000), rng.integers(10_000, size=200_000)
     X = sparse.csr_array((rng.lognormal(3, 3, 200_000), where))
     assert peak_bytes(small(4, max_iter=2).fit, X, np.arange(X.shape[0]) % 2) < 100e6
+
+
+def test_the_stages_do_not_overfit_behind_the_validation_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 10))
+    y = X[:, 0] + rng.logistic(size=900) > 0
+    X[::10, 1] = -9999
+    model = small(50, alpha=1e-4, early_stopping=True)
+    model.fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:])
+    assert min(model.validation_loss_curve_) < 2 * np.log(2)

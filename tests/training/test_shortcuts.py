@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from helpers import cost_of, cut_short, flat, one_hot, small, training_set
+from helpers import cost_of, cut_short, flat, one_hot, peak_bytes, small, training_set
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -67,6 +67,15 @@ def test_weights_reach_the_minimum_of_repeated_rows_through_every_shortcut():
 
 
 @cut_short
+def test_on_few_rows_a_weight_is_a_repeated_row_to_the_bit():
+    X, y = tall(20, 5)
+    counts = np.arange(20) % 4
+    weighted = small(alpha=1e-3).fit(X[::-1], y[::-1], counts[::-1])
+    repeated = small(alpha=1e-3).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert weighted.loss_curve_ == repeated.loss_curve_
+
+
+@cut_short
 def test_a_sample_may_hold_no_row_that_counts():
     X, y = tall(12_000, 3)
     counted = np.ones(len(y))
@@ -85,3 +94,17 @@ def test_the_span_serves_early_stopping_and_warm_starts(container):
         assert model.loss_ == pytest.approx(cost_of(model, X[:60], y[:60]))
         held_out, _ = cost_and_gradient(model.thetas_, X[60:], one_hot(y[60:]))
         assert min(model.validation_loss_curve_[-5:]) == pytest.approx(held_out)
+
+
+@cut_short
+def test_the_span_keeps_what_other_rows_taught_if_there_is_no_penalty():
+    X, y = tall(60, 500)
+    model = small((), alpha=0, warm_start=True, max_iter=20).fit(X[:30], y[:30])
+    assert model.fit(X[30:], y[30:]).score(X, y) > 0.95
+
+
+@cut_short
+def test_the_span_does_not_copy_x():
+    X = np.random.default_rng(0).integers(200, size=(1000, 40_000), dtype=np.uint8)
+    model = small((), max_iter=2, loss="softmax")
+    assert peak_bytes(model.fit, X, np.arange(1000) % 2) < X.size * 8

@@ -54,6 +54,10 @@ class Head(ABC):
     def score_terms(self, z: Array, y: Array) -> Array:
         """Return the values, one column per sample, whose means give `score`."""
 
+    def has_best_constant(self, mean: Array) -> bool:
+        """Tell whether a finite z(L) predicts `mean`, as none does an absent class."""
+        return bool(mean.all())
+
     def predictive_loss(self, z: Array, y: Array) -> Array:
         """Return each sample's loss by the usual measure, which may not be J's."""
         return self.loss_and_delta(z, y, np.empty)[0]

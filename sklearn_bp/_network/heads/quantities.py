@@ -28,6 +28,9 @@ class Linear(Head):
     def best_constant(self, mean: Array, m: float) -> Array:
         return mean
 
+    def has_best_constant(self, mean: Array) -> bool:
+        return self.out_activation == "identity" or super().has_best_constant(mean)
+
     def constant_cost(self, mean: Array, average: Average) -> float:
         constant = self.best_constant(mean, np.inf)[:, np.newaxis]
         return float(average(lambda y: self.predictive_loss(constant + 0 * y, y)))

@@ -75,8 +75,10 @@ class LBFGS:
         """Minimise J from `start`, which is not modified."""
         if data.span:
             span, inner = data.span
-            result = self.run(inner, config, span.project(start), report)
+            result = self.run(inner, config, inside := span.project(start), report)
             theta = span.lift(result.theta)
+            if not config.alpha and not data.validation:
+                theta += start - span.lift(inside)  # which only a penalty would remove
         else:
             run = _Run(self, data, config, start, report)
             result = run.in_full_precision(run.finish())
