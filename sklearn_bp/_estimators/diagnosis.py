@@ -9,7 +9,9 @@ import numpy as np
 from .._inputs.features import listing
 from .._network.arrays import Array
 from .._training.config import FitConfig, Result
+from .._training.solvers import LBFGS
 from .._training.solvers.stochastic import MiniBatch
+from .._training.train import train
 from .._training.training_set import TrainingSet
 
 UNFINISHED = ("max_iter", "max_fun", "line_search")
@@ -62,7 +64,7 @@ def diagnose(
             f"alpha={config.alpha:g}, let BP{words.kind}CV(alphas='auto') choose it, or "
             f"use BPEnsemble{words.kind}."
         )
-    if (swamped := _swamped_features(data, result)).size:
+    if (swamped := _swamped_features(data, config, result)).size:
         findings.append(
             f"Extreme outliers swamp the features at positions {listing(swamped)}, so the "
             "model has ignored them. Clip the outliers, or use a QuantileTransformer."
@@ -88,14 +90,20 @@ def overflow_explained(config: FitConfig) -> Iterator[None]:
         raise ValueError(f"Training failed: {error}. {cure}") from error
 
 
-def _swamped_features(data: TrainingSet, result: Result) -> Array:
+def _swamped_features(data: TrainingSet, config: FitConfig, result: Result) -> Array:
     """Return the features whose outliers hold their weights too low to see other values."""
     if not data.outliers:
         return np.empty(0, int)
     columns, _, typical = data.outliers
     _, W = data.architecture.network(result.theta).layers[0]
     ignored = abs(W[:, columns]).max(axis=0) * typical < 1e-3
-    return np.asarray(columns[ignored & (data.summary.spread[columns] > 300 * typical)])
+    ignored &= data.summary.spread[columns] > 300 * typical
+    if ignored.any():
+        # They may be ignored for being useless. Then nothing is gained without the tails.
+        tamed = TrainingSet.known(data.outliers.drawn_in(data.rows, 1))
+        trial = train(tamed, FitConfig(LBFGS(), config.alpha, max_iter=15), [result.theta])
+        ignored &= result.cost - trial.cost > 0.02 * data.baseline
+    return np.asarray(columns[ignored])
 
 
 def _is_useless(data: TrainingSet, config: FitConfig, result: Result) -> bool:

@@ -1,7 +1,7 @@
 """Features whose spread is all outliers: a code such as −9999, or a heavy tail.
 
 J keeps them as they are. But their moments give starting weights and steps so small that
-all other rows look alike. So training begins on clipped copies, and lets the tails out
+all other rows look alike. So training begins with the tails drawn in, and lets them out
 by stages.
 """
 

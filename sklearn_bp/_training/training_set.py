@@ -94,11 +94,12 @@ class TrainingSet:
 
     @cached
     def stages(self) -> list["TrainingSet"]:
-        """Easier problems, whose minima lead to this one's: samples, and clipped rows."""
+        """Easier problems, whose minima lead to this one's: samples, and shorter tails."""
+        if self.validation:
+            return []  # they would overfit out of its sight
         shares: list[float] = []
         share = 1 / _GROWTH
-        # Training on a sample would overfit out of the validation rows' sight.
-        while share * self.rows.shape[0] >= _ROWS_PER_STAGE and not self.validation:
+        while share * self.rows.shape[0] >= _ROWS_PER_STAGE:
             shares.insert(0, share)
             share /= _GROWTH
         samples: list[Summable] = [self.rows.sample(share) for share in shares]
@@ -108,17 +109,12 @@ class TrainingSet:
         ratios = self.summary.spread[outliers.columns] / outliers.typical_spread
         first, *later = _REACHES[_REACHES < ratios.max() * self.rows.shape[0] ** 0.5]
 
-        def drawn_in(rows: Summable, reach: float, **known: Any) -> TrainingSet:
-            validation = self.validation and outliers.drawn_in(self.validation, reach)
-            return TrainingSet.known(
-                outliers.drawn_in(rows, reach), validation=validation, **known
-            )
-
-        stages = [
-            drawn_in(rows, first) for rows in (*samples, self.rows) if rows.sum(_m)[0]
-        ]
+        counted = [rows for rows in (*samples, self.rows) if rows.sum(_m)[0]]
+        stages = [TrainingSet.known(outliers.drawn_in(rows, first)) for rows in counted]
         for reach in later:
-            stage = drawn_in(self.rows, reach, outliers=outliers)
+            stage = TrainingSet.known(
+                outliers.drawn_in(self.rows, reach), outliers=outliers
+            )
             if np.allclose(stage.summary.spread, self.summary.spread, rtol=0.01, atol=0):
                 break
             stages.append(stage)
@@ -167,9 +163,10 @@ class TrainingSet:
         if not isinstance(rows, LocalRows):
             return rows
         few_units = sum(self.architecture.sizes[1:]) <= _FEW_UNITS
+        worth_it = few_units and rows.X.dtype.itemsize >= 4  # not if larger than X itself
         values = rows.X.size * rows.shape[0] / rows.X.shape[0]
         values += rows.shape[0] * self.architecture.sizes[-1] / 4
-        if values > (_VALUES_TO_COPY if few_units else _ALWAYS_COPIED):
+        if values > (_VALUES_TO_COPY if worth_it else _ALWAYS_COPIED):
             return rows
         return rows.in_blocks(self.first_precision)
 

@@ -71,6 +71,7 @@ def test_outliers_that_hide_a_feature_from_a_linear_model_are_named():
     with pytest.warns(ConvergenceWarning, match="positions 1, so.*QuantileTransformer"):
         small(()).fit(X, y)
     assert small(20).fit(X, y).score(X, y) > 0.95
+    assert small(()).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.95  # and it is silent
 
 
 def noisy(n_rows, seed):

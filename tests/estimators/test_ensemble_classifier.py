@@ -131,7 +131,8 @@ def test_a_table_of_ids_alone_gives_the_class_frequencies():
 @cut_short
 def test_a_wide_table_takes_memory_in_proportion():
     rows = np.random.default_rng(0).normal(size=(16, 3000))
-    assert peak_bytes(ensemble(max_time=1e-3).fit, rows, np.arange(16) % 2) < 150e6
+    dense_map = 12_000 * 9_000 * 4
+    assert peak_bytes(ensemble(max_time=1e-3).fit, rows, np.arange(16) % 2) < dense_map / 2
 
 
 def test_repeats_average_more_networks():

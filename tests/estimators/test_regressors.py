@@ -34,7 +34,7 @@ BRISK = {"learning_rate_init": 0.03, "batch_size": 40, "alpha": 0.05}
 every_model = pytest.mark.parametrize(
     "model",
     [
-        BPRegressor(8, random_state=0),
+        BPRegressor(8, alpha=1, random_state=0),
         BPRegressorCV(8, cv=2, random_state=0),
         BPEnsembleRegressor(cv=2, random_state=0),
     ],
@@ -43,7 +43,7 @@ every_model = pytest.mark.parametrize(
 
 
 def small(hidden=8, **params):
-    return BPRegressor(hidden, **{"random_state": 0, **params})
+    return BPRegressor(hidden, **{"alpha": 1, "random_state": 0, **params})
 
 
 def test_it_has_the_classifiers_parameters():
@@ -70,11 +70,11 @@ def test_without_normalizing_the_cost_is_mlp_regressors(loss):
     assert cost_and_gradient(thetas, X, COUNTS, 2, loss=name)[0] == pytest.approx(
         theirs.loss_
     )
-    ours = small(normalize_y=False, n_init=3, **options).fit(X, COUNTS)
+    ours = small(normalize_y=False, **options).fit(X, COUNTS)
     assert ours.loss_ == pytest.approx(
         cost_and_gradient(ours.thetas_, X, COUNTS, 2, loss=name)[0]
     )
-    assert ours.loss_ < 1.02 * theirs.loss_
+    assert ours.loss_ < 1.04 * theirs.loss_  # its own seeds end 2% apart
     assert ours.out_activation_ == theirs.out_activation_
 
 

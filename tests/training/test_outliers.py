@@ -49,7 +49,10 @@ def test_no_hidden_layer_reaches_logistic_regression(
         np.eye(n_classes)[y][:, -model.n_outputs_ :],
     )
     assert model.stop_reason_ == "converged"
-    assert model.loss_ < 1.005 * cost_and_gradient(thetas, X, Y, alpha, loss="softmax")[0]
+    # The stopping rule counts J as at least a thousandth of the baseline.
+    assert model.loss_ < 1.005 * max(
+        cost_and_gradient(thetas, X, Y, alpha, loss="softmax")[0], 1e-3
+    )
 
 
 @pytest.mark.parametrize("activation", ["logistic", "relu"])

@@ -54,8 +54,8 @@ class LBFGS:
         self, data: TrainingSet, config: FitConfig, rng: np.random.Generator
     ) -> Array:
         """Draw starting weights, and train them through any easier stages."""
-        first = data.stages[0] if data.stages else data
-        theta = initial_theta(data.architecture, first.summary, (0, math.inf), rng)
+        moments = data.stages[0].summary if data.stages else data.typical
+        theta = initial_theta(data.architecture, moments, (0, math.inf), rng)
         for stage in data.stages:
             rows_per_weight = stage.rows.shape[0] / len(theta)
             iterations = np.clip(25 * math.sqrt(rows_per_weight), *_STAGE_ITERATIONS)
