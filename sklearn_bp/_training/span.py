@@ -28,6 +28,8 @@ _TO_COLLECT = 2**24  # the most values that are brought in from other machines
 def is_worth_a_span(rows: Summable, summary: Summary) -> bool:
     """Tell whether the rows are few and long, and their features of comparable size."""
     (n_rows, n_features), spread = rows.shape, summary.spread
+    # A few repeats of each row take the same way as the weights that stand for them.
+    n_rows = int(np.clip(summary.m, n_rows, 4 * n_rows))
     room = max(_ENTRIES_PER_WEIGHT * count_weights(rows.architecture.sizes), _ALWAYS_SMALL)
     return bool(
         n_features > max(n_rows, _FEW_FEATURES)

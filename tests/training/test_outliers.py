@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import logistic_regression, peak_bytes, small
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -25,6 +25,7 @@ AWKWARD = {
 
 @pytest.mark.filterwarnings("ignore")  # the oracle's, and ours of hidden features
 @settings(max_examples=40)
+@example(kinds=["rare indicator"], n_classes=3, alpha=1, container=np.asarray, seed=216)
 @given(
     kinds=st.lists(st.sampled_from(list(AWKWARD)), min_size=1, max_size=5),
     n_classes=st.integers(2, 3),

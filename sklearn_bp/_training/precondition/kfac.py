@@ -43,6 +43,8 @@ def estimate_factors(objective: Objective, basis: Basis, theta: Array) -> list[F
     network = objective.network(theta)
     n_features, n_units = network.sizes[:2]
     cheap = n_features <= min(_FEATURES_PER_UNIT * n_units, _MAX_DECOMPOSED)
+    # With no hidden layer, rows that saturate one class would get it a boundless step.
+    cheap &= len(network.sizes) > 2
     refinable = basis if cheap and isinstance(basis, EigenBasis) else None
     axes = refinable.axes() if refinable else None
     kernel = partial(_moments, network, axes)
@@ -109,8 +111,7 @@ def _moments(network: FittedNetwork, axes: Layer | None, block: Block) -> Sums:
         sums += [block.total(a), _square(a, block), _square(slope, block)]
     if axes is not None:
         v = weighted_input(axes, x, block.empty)
-        if hidden:
-            block = _reweighted(block, unsaturated)
+        block = _reweighted(block, unsaturated)
         sums += [block.m, block.total(v), weighted_square(v, block)]
     return tuple(sums)
 
