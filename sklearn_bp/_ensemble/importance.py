@@ -27,7 +27,7 @@ def loss_increases(
         return float(metric.loss(outcomes) @ sample_weight)
 
     variables, tables, stacks = ensemble
-    slots = ensemble.slots(positions)
+    slots = ensemble.slots(positions).astype(float)
     sums = [slots @ stack.first for stack in stacks]
     owners = np.repeat(
         [v.column for v in variables] + [v.column for v in variables if v.has_many_levels],

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from .._network.arrays import Array
-from .._network.heads import Head, Linear, Sigmoids, Softmax
+from .._network.heads import Head, Linear, Softmax
 from .members import Recipe
 
 
@@ -22,7 +23,7 @@ class Metric(NamedTuple):
 
 
 def _probabilities(z: Array) -> Array:
-    return (Sigmoids() if len(z) == 1 else Softmax()).predict_proba(z)
+    return np.asarray(expit(z * [[-1], [1]]) if len(z) == 1 else softmax(z, axis=0))
 
 
 def _of_true_class(probabilities: Array, codes: Array) -> Array:

@@ -13,6 +13,7 @@ from .encoder import Variable
 from .metrics import Metric
 from .table import encode
 
+_FEW_ROWS = 8  # for which threads and the BLAS limit cost more than the work
 _ACTIVATIONS_PER_BLOCK = 2**19
 
 
@@ -46,7 +47,7 @@ class Stack(NamedTuple):
         g.value(z, z)
         layers = list(zip(self.biases[1:], self.deeper, strict=True))
         _, z = forward_pass(layers, z, g)
-        predictions = metric.prediction(np.hstack(list(z)))
+        predictions = metric.prediction(z.swapaxes(0, 1).reshape(z.shape[1], -1))
         return np.asarray(self.weights @ predictions.reshape(-1, len(z), len(sums)))
 
 
@@ -73,15 +74,20 @@ class Ensemble(NamedTuple):
 
     def slots(self, positions: Array) -> Matrix:
         """Encode rows."""
-        return encode(self.variables, positions, self.target_means).astype(float)
+        return encode(self.variables, positions, self.target_means)
 
     def predict(self, positions: Array, metric: Metric) -> Array:
         """Return the average prediction, with a row per sample."""
 
-        def job(index: int, _: Allocator) -> None:
-            slots = self.slots(positions[index * length : (index + 1) * length])
-            parts[index] = sum(s.predict(slots @ s.first, metric).T for s in self.stacks)
+        def of_rows(rows: Array) -> Any:
+            slots = self.slots(rows)
+            return sum(s.predict(slots @ s.first, metric).T for s in self.stacks)
 
+        def job(index: int, _: Allocator) -> None:
+            parts[index] = of_rows(positions[index * length : (index + 1) * length])
+
+        if len(positions) <= _FEW_ROWS:
+            return np.asarray(of_rows(positions))
         length = max(
             _ACTIVATIONS_PER_BLOCK // sum(s.first.shape[1] for s in self.stacks), 64
         )

@@ -174,6 +174,7 @@ class TableEnsemble(Estimator):
         self._check_fitted()
         frame, ensemble = Frame(X), Ensemble.from_plain(self._ensemble)
         frame.check_names(self, reset=False)
+        frame.unpack()
         positions = np.empty((len(ensemble.variables), frame.shape[0]), np.float32)
         for row, variable in zip(positions, ensemble.variables, strict=True):
             row[:] = variable.locate(read_aspect(read(variable.column), variable.aspect))

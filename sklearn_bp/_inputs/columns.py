@@ -16,6 +16,11 @@ from sklearn.utils.validation import validate_data
 from .._network.arrays import Array
 from .features import check_is_collected, is_dask
 
+NOT_DENSE = (
+    "The ensembles take a dense table in memory. For sparse input use BPClassifierCV or "
+    "BPRegressorCV, which keep it sparse. Call .compute() on a Dask collection."
+)
+_FEW_ROWS = 8
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
@@ -45,24 +50,15 @@ class Frame:
     """A table, whose columns are read one at a time and only when asked for."""
 
     def __init__(self, X: Any) -> None:
-        # pandas gives a frame this accessor if all its columns are sparse.
-        if (
-            sparse.issparse(X)
-            or is_dask(X)
-            or hasattr(getattr(X, "sparse", None), "to_coo")
-        ):
-            raise TypeError(
-                "The ensembles take a dense table in memory. For sparse input use "
-                "BPClassifierCV or BPRegressorCV, which keep it sparse. Call .compute() on "
-                "a Dask collection."
-            )
-        check_is_collected(X)
-        self._native = X
-        self._table: Any = nw.from_native(X, eager_only=True, pass_through=True)
+        if sparse.issparse(X) or is_dask(X):
+            raise TypeError(NOT_DENSE)
+        self.native = X
+        self._table: Any = nw.from_native(X, pass_through=True)
         if isinstance(self._table, nw.DataFrame) and all(self._table.shape):
             self.names: list[Any] = self._table.columns
         else:
-            self._table = self._native = _to_matrix(X)
+            check_is_collected(X)
+            self._table = self.native = _to_matrix(X)
             self.names = list(range(self._table.shape[1]))
         self.shape: tuple[int, int] = self._table.shape
 
@@ -71,13 +67,18 @@ class Frame:
         fitted = list(getattr(estimator, "feature_names_in_", []))
         # scikit-learn's own check is slow beside one row.
         if reset or fitted != self.names:
-            validate_data(estimator, self._native, reset=reset, skip_check_array=True)
+            validate_data(estimator, self.native, reset=reset, skip_check_array=True)
         # An older scikit-learn does not find the names of every kind of frame.
         if all(isinstance(name, str) for name in self.names):
             if reset:
                 estimator.feature_names_in_ = np.array(self.names, object)
             elif fitted and fitted != self.names:
                 raise ValueError(f"X must have the columns {fitted}, in the same order.")
+
+    def unpack(self) -> None:
+        """Take a few rows out of pandas at once, since it is slow to hand over a column."""
+        if self.shape[0] <= _FEW_ROWS and nw.dependencies.is_pandas_dataframe(self.native):
+            self._table = self.native.to_numpy(dtype=object)
 
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self.names)))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._network.arrays import Array
-from .columns import Column, Frame
+from .columns import NOT_DENSE, Column, Frame
 from .features import listing
 
 MAX_COLUMNS = 20_000
@@ -30,6 +30,9 @@ class Schema:
     """Learns each column's kind while `read` goes through the table."""
 
     def __init__(self, frame: Frame, categorical_features: Any) -> None:
+        # pandas gives a frame this accessor if all its columns are sparse.
+        if hasattr(getattr(frame.native, "sparse", None), "to_coo"):
+            raise TypeError(NOT_DENSE)
         if frame.shape[1] > MAX_COLUMNS:
             raise ValueError(
                 f"X has {frame.shape[1]:,} columns, and the ensembles take at most "

@@ -51,6 +51,7 @@ FORMS = {
 def test_every_form_gives_the_same_bits(model, form):
     other, expected = FORMS[form](X), model.predict_proba(X)
     assert_array_equal(model.predict_proba(other), expected)
+    assert_allclose(model.predict_proba(other[:8]), expected[:8], atol=1e-12)
     refitted = ensemble().fit(other, y)
     assert_array_equal(refitted.predict_proba(X), expected)
     assert refitted.feature_names_in_.tolist() == list(X)
@@ -138,6 +139,7 @@ def test_time_zones_and_units_do_not_matter(form, library):
     other = other if form == "periods" else library(other)
     fitted = ensemble().fit(plain, y)
     assert_array_equal(fitted.predict_proba(other), fitted.predict_proba(plain))
+    assert_allclose(fitted.predict_proba(other[:3]), fitted.predict_proba(plain)[:3])
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ class _Run:
         stuck = self.point
         slope = coordinates.contract(stuck.gradient)
         promised = float(slope @ slope) / 2
-        noise = 100 * float(np.finfo(self.objective.dtype).eps)
+        noise = max(100 * float(np.finfo(self.objective.dtype).eps), 1e-11)
         if promised < max(self.config.tol, noise) * max(stuck.cost, self.floor):
             self.stop_reason = "converged"
             return
