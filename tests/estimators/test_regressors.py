@@ -232,7 +232,7 @@ def test_the_ensemble_predicts_the_mean_of_skewed_noise():
     [small(), BPRegressorCV(4, loss="poisson", alphas=[1]), BPEnsembleRegressor(cv=2)],
 )
 def test_onnx(model, targets):
-    exported = to_onnx(model.fit(X, targets), X[:1])
+    exported = to_onnx(model.set_params(random_state=0).fit(X, targets), X[:1])
     session = onnxruntime.InferenceSession(exported.SerializeToString())
     names = [given.name for given in session.get_inputs()]
     feed = dict(zip(names, np.split(2 * X, len(names), axis=1), strict=True))
