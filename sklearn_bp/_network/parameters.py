@@ -1,6 +1,7 @@
 """The Θ matrices, `thetas`, and the one vector that holds them all, `theta`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from .arrays import Array
 Sizes = tuple[int, ...]  # the units in each layer, from input to output
 
 
+@lru_cache
 def count_weights(sizes: Sizes) -> int:
     """Return the number of entries in all Θ, biases included."""
     return sum(units * (inputs + 1) for inputs, units in pairwise(sizes))
@@ -33,6 +35,13 @@ def roll(theta: Array, sizes: Sizes) -> list[Array]:
         thetas.append(theta[start:stop].reshape(units, inputs + 1))
         start = stop
     return thetas
+
+
+@lru_cache
+def bias_positions(sizes: Sizes) -> Array:
+    """Return where in `theta` the entries of each column 0 are."""
+    positions = roll(np.arange(count_weights(sizes)), sizes)
+    return unroll([Theta[:, 0] for Theta in positions])
 
 
 def to_layers(thetas: Sequence[Array]) -> list[tuple[Array, Array]]:

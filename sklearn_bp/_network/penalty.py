@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array
-from .parameters import Sizes, roll
+from .parameters import Sizes, bias_positions
 
 
 class Penalty(NamedTuple):
@@ -17,8 +17,7 @@ class Penalty(NamedTuple):
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         """Return the penalty, and (λ/m)·(Θ with column 0 set to zero)."""
         W = theta.copy()
-        for Theta in roll(W, self.sizes):
-            Theta[:, 0] = 0
+        W[bias_positions(self.sizes)] = 0
         # Tested first because 0·∞ is NaN, and huge weights are no fault at λ = 0.
         value = self.curvature / 2 * float(W @ W) if self.curvature else 0.0
         W *= self.curvature

@@ -1,4 +1,4 @@
-"""Random starting weights with which every layer is alive."""
+"""Starting weights with which every layer is alive."""
 
 from itertools import pairwise
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._network.network import Architecture
-from .._network.parameters import unroll
+from .._network.parameters import roll, unroll
+from .objective import Objective
 from .summary import Summary
 
 # The output layer starts smaller, so that the first guesses are not confident.
@@ -34,6 +35,20 @@ def initial_theta(
     thetas[-1] *= _OUTPUT_SHRINK
     thetas[-1][:, 0] += head.best_constant(summary.target_mean, summary.m)
     return unroll(thetas)
+
+
+def temper(theta: Array, loss: Objective, baseline: float) -> None:
+    """Shrink the output layer, in place, until the `loss` is near that of guessing.
+
+    Weights that have not seen the outliers can be wildly wrong on them. J is then all
+    straight pieces, with no curvature to steer by.
+    """
+    worst = 2 * max(baseline, loss.cost(np.zeros_like(theta)))
+    for _ in range(10):
+        if (cost := loss.cost(theta)) <= worst:
+            return
+        output_layer = roll(theta, loss.rows.architecture.sizes)[-1]
+        output_layer *= min(max(1e-3, worst / cost), 0.5)
 
 
 def _feature_scales(summary: Summary, min_spread: float, max_spread: float) -> Array:

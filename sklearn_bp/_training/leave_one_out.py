@@ -50,9 +50,12 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[floa
 
     objective = data.objective(alpha, data.first_precision)
     network, head, m = objective.network(theta), data.architecture.head, data.summary.m
-    curvature = Preconditioner(objective, UNDAMPED, data.basis, theta, np.zeros_like(theta))
+    basis = data.basis_at(objective, theta)
+    curvature = Preconditioner(objective, UNDAMPED, basis, theta, np.zeros_like(theta))
     z, v = _leverages(network, curvature, sample)
     y, v = head.targets(sample.targets, n_outputs), _UNDERRATED * v * s / m
+    if data.outliers:  # K-FAC's averages say nothing of the curvature out there
+        v[:, data.outliers.in_tails(sample.X)] = 0
     _, delta = head.loss_and_delta(z, y, np.empty)
     w = head.curvature(head.output(z, np.empty_like(z)))
     left_out = z + delta * v / np.maximum(1 - w * v, _MIN_DIVISOR)

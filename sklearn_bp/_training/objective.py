@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .._network import fused
 from .._network.arrays import Array
 from .._network.backprop import accumulate, backward_pass
-from .._network.network import FittedNetwork
+from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import count_weights, roll
 from .._network.penalty import Penalty
-from .._rows.base import Block, Summable, Sums
+from .._rows.base import Block, Kernel, Summable, Sums
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,20 @@ class Objective:
     m: float  # the total sample weight that `rows` stand for
     penalty: Penalty
     dtype: np.dtype[Any]  # the precision of the passes; totals are in float64
+    fuse: bool = False  # take the compiled pass where it suits
 
     def network(self, theta: Array) -> FittedNetwork:
         """Return the network at `theta`, in the precision of the passes."""
         return self.rows.architecture.network(theta.astype(self.dtype, copy=False))
 
+    def gradient_kernel(self, theta: Array) -> Kernel:
+        """Return what sums a block's terms of J, and their gradients, at `theta`."""
+        rounded = theta.astype(self.dtype, copy=False)
+        return partial(_sum_by_either_pass, self.fuse, self.rows.architecture, rounded)
+
     def cost_and_gradient(self, theta: Array) -> tuple[float, Array]:
         """Return J and ∂J/∂Θ."""
-        loss, gradient = self.rows.sum(partial(sum_gradients, self.network(theta)))
+        loss, gradient = self.rows.sum(self.gradient_kernel(theta))
         penalty, pull = self.penalty.value_and_gradient(theta)
         gradient /= self.m
         gradient += pull
@@ -59,6 +66,17 @@ def sum_gradients(network: FittedNetwork, block: Block) -> Sums:
     gradient = np.empty(count_weights(sizes), z.dtype)
     accumulate(activations, deltas, out=roll(gradient, sizes))
     return block.total(losses), gradient
+
+
+def _sum_by_either_pass(
+    fuse: bool, architecture: Architecture, theta: Array, block: Block
+) -> Sums:
+    # Decided block by block, since a Dask worker may lack what its client has.
+    if fuse and fused.suits(architecture, block.X):
+        return fused.sum_gradients(
+            architecture, theta, block.X, block.y, block.sample_weight
+        )
+    return sum_gradients(architecture.network(theta), block)
 
 
 def _sum_losses(network: FittedNetwork, block: Block) -> Sums:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._network.arrays import Array
+from .._network.arrays import Array, Matrix
 from .._rows.base import Block, Rows, Summable
 from .._rows.changed import ChangedRows
 from .summary import Summary
@@ -33,6 +33,11 @@ class Outliers(NamedTuple):
     centre: Array
     typical_spread: Array
 
+    def in_tails(self, X: Matrix) -> Array:
+        """Tell for each of a few rows whether it holds an outlier."""
+        deviations = abs(_dense(X[:, self.columns]) - self.centre) / self.typical_spread
+        return np.asarray((deviations > _GROSS).any(axis=1))
+
     def drawn_in(self, rows: Summable, reach: float) -> Summable:
         """Return the rows, with their tails at most `reach` typical spreads long."""
         centre, unit = np.outer([0, np.inf], np.ones(rows.shape[1]))
@@ -50,8 +55,7 @@ def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
         return None
     n_rows = np.clip(_VALUES / rows.shape[1], 100, _ROWS)
     sample = rows.sample(min(n_rows / rows.shape[0], 1)).collect()
-    X = sample.X[:, columns]
-    X = np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
+    X = _dense(sample.X[:, columns])
     if sample.sample_weight is not None and sample.sample_weight.any():
         X = X[sample.sample_weight > 0]
     X.sort(axis=0)
@@ -60,6 +64,10 @@ def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
     typical = _median(abs(X - centre))
     gross = (typical > 0) & (summary.spread[columns] > _GROSS * typical)
     return Outliers(columns[gross], centre[gross], typical[gross]) if gross.any() else None
+
+
+def _dense(X: Matrix) -> Array:
+    return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
 
 
 def _median(X: Array) -> Array:

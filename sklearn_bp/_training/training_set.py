@@ -15,6 +15,7 @@ from .cache import cached
 from .objective import Objective
 from .outliers import Outliers, find_outliers
 from .precondition.bases import Basis, input_basis
+from .precondition.kfac import curvature_basis
 from .span import Span, is_worth_a_span
 from .summary import Summary, summarize
 
@@ -29,7 +30,7 @@ _WORK_FOR_FLOAT32 = 1e7, 5e5
 _SAFE_IN_FLOAT32 = 1e-9, 1e9
 # Converting X anew in each pass is slow beside this few units, so a small X is copied.
 _FEW_UNITS, _VALUES_TO_COPY = 64, 2**23
-_ALWAYS_COPIED = 2**20
+_ALWAYS_COPIED = 2**21
 # The inputs' correlations are taken from this many rows.
 _ROWS_FOR_BASIS = 4000
 # The first stage has at least this many rows, and each has this many times the last's.
@@ -55,7 +56,13 @@ class TrainingSet:
     def known(cls, rows: Summable, **known: Any) -> "TrainingSet":
         """Return rows that are trained on as they are, in one stage."""
         data = cls(rows)
-        vars(data).update({"outliers": None, "span": None, "stages": []} | known)
+        plain: dict[str, Any] = {
+            "outliers": None,
+            "span": None,
+            "samples": [],
+            "stages": [],
+        }
+        vars(data).update(plain | known)
         return data
 
     @cached
@@ -93,23 +100,34 @@ class TrainingSet:
         return span, inner
 
     @cached
+    def samples(self) -> list["TrainingSet"]:
+        """Ever larger samples of many rows. They share these rows' moments."""
+        samples: list[TrainingSet] = []
+        for rows, m in self._sampled_rows:
+            samples.append(
+                TrainingSet.known(
+                    rows,
+                    summary=self.summary._replace(m=m),
+                    samples=samples.copy(),
+                    baseline=self.baseline,
+                    basis=self.basis,
+                    first_precision=self.first_precision,
+                )
+            )
+        return samples
+
+    @cached
     def stages(self) -> list["TrainingSet"]:
         """Easier problems, whose minima lead to this one's: samples, and shorter tails."""
         if self.validation:
             return []  # they would overfit out of its sight
-        shares: list[float] = []
-        share = 1 / _GROWTH
-        while share * self.rows.shape[0] >= _ROWS_PER_STAGE:
-            shares.insert(0, share)
-            share /= _GROWTH
-        samples: list[Summable] = [self.rows.sample(share) for share in shares]
         if not (outliers := self.outliers):
-            return [stage for stage in map(self._sample_stage, samples) if stage.summary.m]
+            return self.samples
         # No tail is longer than that of a lone outlier.
         ratios = self.summary.spread[outliers.columns] / outliers.typical_spread
         first, *later = _REACHES[_REACHES < ratios.max() * self.rows.shape[0] ** 0.5]
 
-        counted = [rows for rows in (*samples, self.rows) if rows.sum(_m)[0]]
+        counted = [*(rows for rows, _ in self._sampled_rows), self.rows]
         stages = [TrainingSet.known(outliers.drawn_in(rows, first)) for rows in counted]
         for reach in later:
             stage = TrainingSet.known(
@@ -127,6 +145,10 @@ class TrainingSet:
         if share < 0.5 and hasattr(rows, "sample"):
             rows = rows.sample(share)
         return input_basis(rows, self.summary, self.first_precision)
+
+    def basis_at(self, objective: Objective, theta: Array) -> Basis:
+        """Return the input layer's basis, which under outliers depends on the weights."""
+        return curvature_basis(objective, theta) if self.outliers else self.basis
 
     def precision(self, line_search: bool = False) -> np.dtype[Any]:
         """Return X's precision, or float64 where w·x and the bias nearly cancel."""
@@ -154,7 +176,7 @@ class TrainingSet:
         """Return J, with passes in `dtype`. `earlier_m` adds to λ/m's m."""
         m = self.summary.m
         penalty = Penalty(float(alpha) / (m + earlier_m), self.architecture.sizes)
-        return Objective(self.rows, m, penalty, dtype)
+        return Objective(self.rows, m, penalty, dtype, fuse=True)
 
     @cached
     def first_rows(self) -> Summable:
@@ -170,12 +192,17 @@ class TrainingSet:
             return rows
         return rows.in_blocks(self.first_precision)
 
-    def _sample_stage(self, rows: Summable) -> "TrainingSet":
-        summary = self.summary._replace(m=float(rows.sum(_m)[0]))
-        shared = {
-            name: getattr(self, name) for name in ("baseline", "basis", "first_precision")
-        }
-        return TrainingSet.known(rows, summary=summary, **shared)
+    @cached
+    def _sampled_rows(self) -> list[tuple[Rows, float]]:
+        """The rows of each sample that has any sample weight, and its total."""
+        found: list[tuple[Rows, float]] = []
+        share = 1 / _GROWTH
+        while share * self.rows.shape[0] >= _ROWS_PER_STAGE:
+            rows = self.rows.sample(share)
+            if m := float(rows.sum(_m)[0]):
+                found.insert(0, (rows, m))
+            share /= _GROWTH
+        return found
 
     def _is_offset(self, most: float) -> bool:
         mean, spread = self.summary.mean, self.summary.spread

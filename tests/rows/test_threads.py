@@ -34,16 +34,13 @@ def blas_threads():
 @contextmanager
 def watch_blocks(action):
     """Call `action` in whichever thread computes a block's gradient."""
-    kernel = objective.sum_gradients
+    kernel = objective._sum_by_either_pass
 
     def watched(*args):
         action()
         return kernel(*args)
 
-    with (
-        patch.object(objective, "sum_gradients", watched),
-        patch.object(stochastic, "sum_gradients", watched),
-    ):
+    with patch.object(objective, "_sum_by_either_pass", watched):
         yield
 
 

@@ -6,6 +6,7 @@ from helpers import logistic_regression, peak_bytes, small
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.metrics import log_loss
 
 from sklearn_bp import BPClassifier, cost_and_gradient
 
@@ -26,6 +27,13 @@ AWKWARD = {
 @pytest.mark.filterwarnings("ignore")  # the oracle's, and ours of hidden features
 @settings(max_examples=40)
 @example(kinds=["rare indicator"], n_classes=3, alpha=1, container=np.asarray, seed=216)
+@example(
+    kinds=["mostly code", "near duplicate"],
+    n_classes=3,
+    alpha=0.01,
+    container=np.asarray,
+    seed=737,
+)
 @given(
     kinds=st.lists(st.sampled_from(list(AWKWARD)), min_size=1, max_size=5),
     n_classes=st.integers(2, 3),
@@ -92,3 +100,14 @@ def test_the_stages_do_not_overfit_behind_the_validation_rows():
     model = small(50, alpha=1e-4, early_stopping=True)
     model.fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:])
     assert min(model.validation_loss_curve_) < 2 * np.log(2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_code_raises_no_false_alarm_of_overfitting(seed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = X[:, 0] > 0.3
+    X[:, 0] = AWKWARD["mostly code"](X[:, 0], None, y, rng)
+    model = small(10, random_state=seed).fit(X[:1000], y[:1000])
+    held_out = log_loss(y[1000:], model.predict_proba(X[1000:]))
+    assert model.loo_loss_ == pytest.approx(held_out, rel=0.2)

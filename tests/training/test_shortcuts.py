@@ -20,13 +20,13 @@ def tall(n_rows, n_features):
 
 def passes(model, *data):
     """Fit, and return the dtype and the number of rows of each block's gradient."""
-    seen, kernel = [], objective.sum_gradients
+    seen, kernel = [], objective._sum_by_either_pass
 
-    def spy(network, block):
-        seen.append((network.layers[0][1].dtype, block.X.shape[0]))
-        return kernel(network, block)
+    def spy(fuse, architecture, theta, block):
+        seen.append((theta.dtype, block.X.shape[0]))
+        return kernel(fuse, architecture, theta, block)
 
-    with patch.object(objective, "sum_gradients", spy):
+    with patch.object(objective, "_sum_by_either_pass", spy):
         model.fit(*data)
     return seen
 

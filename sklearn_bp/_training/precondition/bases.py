@@ -12,13 +12,16 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ..._network.arrays import Array
+from ..._network.arrays import Allocator, Array
 from ..._network.backprop import Layer
 from ..._rows.base import Block, Summable, Sums
+from ..._rows.threads import run_blocks
 from ..summary import Summary
 
 # Beyond this size an eigendecomposition costs more than it saves.
 _MAX_DECOMPOSED = 1024
+# Multiply-adds from which a change of basis is worth two threads.
+_WORK_FOR_HALVES = 1e7
 
 
 class Basis(Protocol):
@@ -48,19 +51,24 @@ class EigenBasis:
     ) -> "EigenBasis":
         """Decompose the covariance of inputs·`unit`. A `unit` of 0 drops an input."""
         varies = unit > 0
-        variances, vectors = eigh(covariance[varies][:, varies])
-        matrix = np.zeros((len(mean) + 1, len(variances) + 1))
-        matrix[1:][varies, 1:] = vectors * unit[varies, np.newaxis]
-        lengths = np.einsum("ij,ij->j", matrix, matrix)
-        matrix[0] = -mean @ matrix[1:]
-        matrix[0, 0] = 1
-        return cls(np.r_[1, variances.clip(min=0)], lengths, matrix.astype(dtype))
+        variances, vectors = eigh(covariance.astype(dtype)[varies][:, varies])
+        axes = np.zeros((len(mean), len(variances)), dtype)
+        axes[varies] = vectors * unit[varies, np.newaxis].astype(dtype)
+        return cls._along(axes, mean, variances)
+
+    @classmethod
+    def _along(cls, axes: Array, mean: Array, variances: Array) -> "EigenBasis":
+        matrix = np.zeros((axes.shape[0] + 1, axes.shape[1] + 1), axes.dtype)
+        matrix[1:, 1:] = axes
+        lengths = np.einsum("ij,ij->j", matrix, matrix, dtype=float)
+        matrix[0, 0], matrix[0, 1:] = 1, -mean @ axes
+        return cls(np.concatenate([[1], np.maximum(variances, 0)]), lengths, matrix)
 
     @classmethod
     def from_moments(cls, mean: Array, square: Array, dtype: np.dtype[Any]) -> "EigenBasis":
         """Decompose inputs that need no rescaling, given the means of a and a·aᵀ."""
-        covariance = (square - np.outer(mean, mean)).astype(dtype, copy=False)
-        return cls.build(mean, covariance, np.ones_like(mean), dtype)
+        variances, axes = eigh((square - np.outer(mean, mean)).astype(dtype, copy=False))
+        return cls._along(axes, mean, variances)
 
     def axes(self) -> Layer:
         """Return the (b, W) for which b + W·a is the inputs a along the axes."""
@@ -81,7 +89,17 @@ class EigenBasis:
 
     @staticmethod
     def _times(values: Array, matrix: Array) -> Array:
-        return np.asarray(values.astype(matrix.dtype, copy=False) @ matrix)
+        values = values.astype(matrix.dtype, copy=False)
+        if len(values) * matrix.size < _WORK_FOR_HALVES:
+            return np.asarray(values @ matrix)
+        out, width = np.empty((len(values), matrix.shape[1]), matrix.dtype), matrix.shape[1]
+
+        def half(index: int, _: Allocator) -> None:
+            columns = slice(width * index // 2, width * (index + 1) // 2)
+            np.matmul(values, matrix[:, columns], out=out[:, columns])
+
+        run_blocks(half, 2)
+        return out
 
 
 class DiagonalBasis:
@@ -145,9 +163,10 @@ def input_basis(rows: Summable, summary: Summary, dtype: np.dtype[Any]) -> Basis
     (scatter,) = rows.sum(partial(_scatter, mean.astype(dtype), unit.astype(dtype)))
     size = np.sqrt(scatter.diagonal().clip(min=0))
     factor = np.divide(spread * unit, size, out=np.zeros_like(size), where=size > 0)
-    covariance = scatter * np.outer(factor, factor)
-    np.fill_diagonal(covariance, (spread * unit) ** 2)
-    return EigenBasis.build(mean, covariance.astype(dtype), unit, dtype)
+    scatter *= factor
+    scatter *= factor[:, np.newaxis]
+    np.fill_diagonal(scatter, (spread * unit) ** 2)
+    return EigenBasis.build(mean, scatter, unit, dtype)
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:

@@ -20,21 +20,22 @@ class Tuning(NamedTuple):
     # others move too, so the whole step overshoots.
     first_step: float
     # Right on a kink, the gradient tells of one side only and the line search fails. The
-    # run then hops across, by a step that the gradient expects to gain this share of J.
-    hop: float
+    # run then hops across, by steps that the gradient expects to gain these shares of J.
+    hops: tuple[float, ...]
     # Multiplies `tol`, where J may all but stall and then fall again.
     caution: float = 1
     memory_factor: int = 1
 
 
-_SMOOTH = Tuning((5, 8, 14, 24, 40), decay_damping=0.6, reach=0.3, first_step=0.3, hop=0)
+_HOPS = 1e-2, 1e-4, 1e-6
+_SMOOTH = Tuning((5, 8, 14, 24, 40), decay_damping=0.6, reach=0.3, first_step=0.3, hops=())
 # Only L-BFGS's memory knows the kinks, so restarts cost more. Steps are more wary,
 # since a unit that no row switches on gets no gradient to bring it back.
-_KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, hop=0.01)
+_KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, hops=_HOPS)
 # With no hidden layer, each class curves along other outliers, which A ⊗ G cannot say.
 # L-BFGS must learn that itself, in iterations that are cheap.
 _CONVEX = Tuning(
-    (5, 10, 60), 0.6, 0.3, first_step=1, hop=0.01, caution=0.01, memory_factor=4
+    (5, 10, 60), 0.6, 0.3, first_step=1, hops=_HOPS, caution=0.01, memory_factor=4
 )
 # For J's curvature as it is.
 UNDAMPED = _SMOOTH._replace(decay_damping=0.05)
@@ -47,5 +48,5 @@ def tuning_for(architecture: Architecture, outliers: bool) -> Tuning:
     if not outliers:
         return tuning
     # The curvature along an outlier comes and goes within a few steps.
-    wary = tuning._replace(schedule=(5, 8, 13), hop=0.01, caution=0.1)
+    wary = tuning._replace(schedule=(5, 8, 13), hops=_HOPS, caution=0.1)
     return _CONVEX if len(sizes) == 2 else wary

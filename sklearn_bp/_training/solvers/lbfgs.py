@@ -4,7 +4,6 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +11,20 @@ from scipy.optimize import minimize
 
 from ..._network.arrays import Array
 from ..config import FitConfig, Result
-from ..initialize import initial_theta
+from ..initialize import initial_theta, temper
 from ..precondition.coordinates import Preconditioner
-from ..precondition.kfac import curvature_basis
 from ..precondition.tuning import tuning_for
 from ..stopping import History, Patience, Report, has_levelled_off, ignore
 from ..training_set import TrainingSet
 
 # More corrections save no iterations. With many weights, scipy's work on them tells.
-_MEMORY, _MANY_WEIGHTS = (7, 4), 12_000
+_MEMORY, _MANY_WEIGHTS = (7, 4), 4000
 # Of one line search. An outlier can put a wall in J that takes dozens to find.
 _TRIALS = 60
 # Passes in float32 end when an iteration lowers J by less than this share.
 _FLOAT32_NOISE = 2e-6
-# A stage gets more iterations the more rows it has for each weight, since it overfits less.
-_STAGE_ITERATIONS, _STAGE_TOL = (18, 60), 2e-3
+# A stage goes further the more rows it has for each weight, since it overfits less.
+_STAGE_ITERATIONS, _STAGE_TOL, _STAGE_TOL_PER_WEIGHT = (18, 100), 2e-3, 0.01
 # Below this share of the baseline's cost, J is as good as zero.
 _NEGLIGIBLE_COST = 1e-3
 
@@ -59,11 +57,12 @@ class LBFGS:
         for stage in data.stages:
             rows_per_weight = stage.rows.shape[0] / len(theta)
             iterations = np.clip(25 * math.sqrt(rows_per_weight), *_STAGE_ITERATIONS)
+            tol = min(_STAGE_TOL, _STAGE_TOL_PER_WEIGHT / rows_per_weight)
             rough = replace(
                 config,
                 alpha=config.alpha * stage.summary.m / data.summary.m,
                 max_iter=min(config.max_iter, int(iterations)),
-                tol=max(config.tol, _STAGE_TOL),
+                tol=max(config.tol, tol),
                 n_iter_no_change=3,
             )
             theta = _Run(self, stage, rough, theta, ignore).finish().theta
@@ -110,6 +109,8 @@ class _Run:
             constant = data.summary.spread == 0
             b += W[:, constant] @ data.summary.mean[constant]
             W[:, constant] = 0
+        if data.outliers:
+            temper(theta, data.objective(0, self.exact.dtype), data.baseline)
         self.floor = _NEGLIGIBLE_COST * (data.baseline or 1)
         self.patience = Patience(config.tol)
         self.tuning = tuning_for(data.architecture, bool(data.outliers))
@@ -121,17 +122,10 @@ class _Run:
 
     def finish(self) -> Result:
         schedule = self.tuning.schedule
-        lengths = chain(() if self.solver.near_minimum else schedule, repeat(schedule[-1]))
+        early = [] if self.solver.near_minimum else list(schedule[:-1])
         while self.stop_reason is None:
-            origin, iterations, data = self.point, next(lengths), self.data
-            basis = (
-                curvature_basis(self.objective, origin.theta)
-                if data.outliers
-                else data.basis
-            )
-            coordinates = Preconditioner(
-                self.objective, self.tuning, basis, origin.theta, origin.gradient
-            )
+            origin, coordinates = self.point, self._coordinates(roughly=bool(early))
+            iterations = early.pop(0) if early else schedule[-1]
             self._descend(origin, coordinates, iterations)
             if self._has_outgrown_float32(origin):
                 self.objective, theta = self.exact, self.point.theta
@@ -149,6 +143,15 @@ class _Run:
         cost = self.exact.cost(result.theta)
         costs = [cost if value == result.cost else value for value in result.costs]
         return replace(result, cost=cost, costs=costs)
+
+    def _coordinates(self, roughly: bool) -> Preconditioner:
+        """Precondition at the present point. Short-lived factors come from a sample."""
+        data, objective, (theta, _, gradient) = self.data, self.objective, self.point
+        basis = data.basis_at(objective, theta)
+        if roughly and data.samples and not data.outliers:
+            sample = data.samples[-1]
+            objective = replace(objective, rows=sample.first_rows, m=sample.summary.m)
+        return Preconditioner(objective, self.tuning, basis, theta, gradient)
 
     def _has_outgrown_float32(self, origin: _Point | None = None) -> bool:
         if self.objective.dtype == self.exact.dtype or self.stop_reason:
@@ -168,13 +171,14 @@ class _Run:
         if promised < max(self.config.tol, noise) * max(stuck.cost, self.floor):
             self.stop_reason = "converged"
             return
-        if self.tuning.hop:
-            share = self.tuning.hop * stuck.cost / (2 * promised)
+        for hop in self.tuning.hops:
+            share = hop * stuck.cost / (2 * promised)
             with suppress(_LeaveScipy):
                 self._try(stuck.theta - coordinates.expand(share * slope))
                 self._descend(self.trial, coordinates, iterations)
-        if self._is_stuck_at(stuck):
-            self.stop_reason = "line_search"
+            if not self._is_stuck_at(stuck):
+                return
+        self.stop_reason = "line_search"
 
     def _descend(
         self, origin: _Point, coordinates: Preconditioner, iterations: int

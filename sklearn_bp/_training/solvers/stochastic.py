@@ -15,7 +15,7 @@ from ..._rows.local import LocalRows
 from ..._rows.threads import borrowing_threads, team
 from ..config import FitConfig, Result
 from ..initialize import initial_theta
-from ..objective import Objective, sum_gradients
+from ..objective import Objective
 from ..stopping import History, Patience, Report
 from ..training_set import TrainingSet
 
@@ -139,7 +139,7 @@ class MiniBatch(ABC):
             # Seeded by the position in training, so that no generator need be kept.
             np.random.default_rng([state["seed"], state["rows_seen"]]).shuffle(order)
         size = _AUTO_BATCH_SIZE if self.batch_size == "auto" else int(self.batch_size)
-        kernel = partial(sum_gradients, objective.network(theta))
+        kernel = objective.gradient_kernel(theta)
         for first in range(0, n_rows, size):
             batch = order[first : first + size]
             _, total = rows.take(batch).sum(kernel)

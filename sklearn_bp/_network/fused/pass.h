@@ -1,0 +1,183 @@
+// backprop.py and the heads' `loss_and_delta` again, a tile of samples at a time so that
+// nothing leaves the cache. As there, a matrix has one column per sample.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "dispatch.h"
+#include "functions.h"
+#include "matrix.h"
+
+// Numbered as in __init__.py.
+enum Activation { LOGISTIC, TANH, RELU, IDENTITY };
+enum Head { SIGMOIDS, SOFTMAX, LINEAR };
+
+constexpr Index TILE = 128; // samples
+
+// a = g(z), in place.
+template <class T> void activate(Activation g, T *z, Index n) {
+    if (g == LOGISTIC)
+        for (Index i = 0; i < n; ++i) z[i] = sigmoid(z[i]);
+    if (g == TANH)
+        for (Index i = 0; i < n; ++i) z[i] = hyperbolic_tangent(z[i]);
+    if (g == RELU)
+        for (Index i = 0; i < n; ++i) z[i] = z[i] < 0 ? 0 : z[i];
+}
+
+// δ ⊙= g′(z), from a = g(z).
+template <class T> void apply_slope(Activation g, const T *a, T *delta, Index n) {
+    if (g == LOGISTIC)
+        for (Index i = 0; i < n; ++i) delta[i] *= a[i] * (1 - a[i]);
+    if (g == TANH)
+        for (Index i = 0; i < n; ++i) delta[i] *= 1 - a[i] * a[i];
+    if (g == RELU)
+        for (Index i = 0; i < n; ++i) delta[i] = a[i] > 0 ? delta[i] : 0;
+}
+
+// Turn z(L) into s·δ(L), and add each sample's s·term of J to `losses`. Rows are whole
+// tiles.
+template <class T>
+void loss_and_delta(Head head, T *z, const T *y, const T *s, Index outputs,
+                    double *losses) {
+    T terms[TILE] = {};
+    const auto each = [&](auto step) {
+        for (Index k = 0; k < outputs; ++k)
+            for (Index i = 0; i < TILE; ++i) step(z[k * TILE + i], y[k * TILE + i], i);
+    };
+    if (head == SIGMOIDS)
+        each([&](T &z, T y, Index i) {
+            const T sign = 1 - 2 * y, t = sign * z, e = exponential(-std::abs(t));
+            terms[i] += (t > 0 ? t : 0) + log_one_plus(e);
+            z = s[i] * sign * (t > 0 ? 1 : e) / (1 + e);
+        });
+    if (head == LINEAR)
+        each([&](T &z, T y, Index i) {
+            terms[i] += (z - y) * (z - y) / 2;
+            z = s[i] * (z - y);
+        });
+    if (head == SOFTMAX) {
+        T top[TILE], total[TILE] = {};
+        std::copy_n(z, TILE, top);
+        each([&](T &z, T, Index i) { top[i] = z > top[i] ? z : top[i]; });
+        each([&](T &z, T y, Index i) {
+            terms[i] += y * (top[i] - z);
+            total[i] += z = exponential(z - top[i]);
+        });
+        each([&](T &z, T y, Index i) { z = s[i] * (z / total[i] - y); });
+        for (Index i = 0; i < TILE; ++i) terms[i] += std::log(total[i]);
+    }
+    for (Index i = 0; i < TILE; ++i) losses[i] += s[i] * terms[i];
+}
+
+// Copy `from`, whose lines run the same way, into the corner of `to`.
+template <class From, class T> void copy_lines(Matrix<From> from, Matrix<T> to) {
+    if (!from.by_rows) from = from.transposed(), to = to.transposed();
+    for (Index i = 0; i < from.rows; ++i)
+        for (Index j = 0; j < from.columns; ++j)
+            to.data[i * to.step + j] = T(from.data[i * from.step + j]);
+}
+
+// Hands out zeroed matrices whose lines begin on cache lines.
+template <class T> class Scratch {
+    std::vector<std::vector<T>> buffers;
+
+  public:
+    Matrix<T> zeros(Index rows, Index columns, bool by_rows = false) {
+        constexpr Index line = 64 / sizeof(T);
+        const Index step = ((by_rows ? columns : rows) + line - 1) / line * line;
+        Matrix<T> matrix{nullptr, rows, columns, step, by_rows};
+        T *data = buffers.emplace_back(matrix.extent() + line).data();
+        matrix.data =
+            data + (line - reinterpret_cast<std::uintptr_t>(data) / sizeof(T) % line);
+        return matrix;
+    }
+};
+
+// One Θ, with the bias in its last column, and what passes through it.
+template <class T> struct Layer {
+    Matrix<T> Theta, Delta;
+    Matrix<T> W;     // Θ without the bias, row by row
+    Matrix<T> input; // [a(l); 1]
+    Matrix<T> z;     // z(l+1), which below the output is the top of the next input
+    Matrix<T> delta; // δ(l+1), which at the output overwrites z
+};
+
+template <class T> class Pass {
+    Scratch<T> scratch;
+    std::vector<Layer<T>> layers;
+    Activation g;
+    Head head;
+
+  public:
+    Pass(const T *theta, const std::vector<Index> &sizes, Activation g, Head head)
+        : g(g), head(head) {
+        auto input = scratch.zeros(sizes[0] + 1, TILE);
+        for (std::size_t l = 1; l < sizes.size(); ++l) {
+            const Index units = sizes[l], inputs = sizes[l - 1];
+            // Vectors run along a hidden layer's units, but the outputs may be very few.
+            const bool is_last = l + 1 == sizes.size();
+            const auto Theta = scratch.zeros(units, inputs + 1, is_last);
+            auto W = Theta.column_range(0, inputs);
+            if (l > 1 && !is_last) W = scratch.zeros(units, inputs, true);
+            for (Index i = 0; i < units; ++i) {
+                Theta(i, inputs) = *theta++;
+                for (Index j = 0; j < inputs; ++j) Theta(i, j) = W(i, j) = *theta++;
+            }
+            const auto next = scratch.zeros(units + !is_last, TILE, is_last);
+            const auto delta = is_last ? next : scratch.zeros(units + 1, TILE);
+            layers.push_back({Theta, scratch.zeros(units, inputs + 1, is_last), W, input,
+                              next.row_range(0, units), delta.row_range(0, units)});
+            input = next;
+        }
+    }
+
+    // Return the sum of the samples' terms of J, and write that of their gradients.
+    template <class Feature, class Target>
+    double run(Matrix<Feature> x, Matrix<Target> y, const double *sample_weight,
+               T *gradient) {
+        const auto y_tile = scratch.zeros(y.rows, TILE, true);
+        double losses[TILE] = {}, total = 0;
+        for (Index start = 0; start < x.columns; start += TILE) {
+            const Index n = std::min(TILE, x.columns - start);
+            T s[TILE] = {};
+            for (Index i = 0; i < n; ++i)
+                s[i] = sample_weight ? T(sample_weight[start + i]) : 1;
+            vectorised<copy_lines<Feature, T>>(x.column_range(start, n), layers[0].input);
+            vectorised<copy_lines<Target, T>>(y.column_range(start, n), y_tile);
+            forward(n);
+            vectorised<loss_and_delta<T>>(head, layers.back().z.data, y_tile.data, s,
+                                          y.rows, losses);
+            backward(n);
+        }
+        for (const auto &layer : layers)
+            for (Index i = 0, inputs = layer.W.columns; i < layer.W.rows; ++i) {
+                *gradient++ = layer.Delta(i, inputs);
+                for (Index j = 0; j < inputs; ++j) *gradient++ = layer.Delta(i, j);
+            }
+        for (const double loss : losses) total += loss;
+        return total;
+    }
+
+  private:
+    void forward(Index n) {
+        for (const auto &layer : layers) {
+            const auto a = layer.input.column_range(0, n), z = layer.z.column_range(0, n);
+            for (Index i = 0; i < n; ++i) a(a.rows - 1, i) = 1;
+            product(layer.Theta, a, z, T(0));
+            if (&layer != &layers.back()) vectorised<activate<T>>(g, z.data, z.extent());
+        }
+    }
+
+    void backward(Index n) {
+        for (std::size_t l = layers.size(); l--;) {
+            const auto a = layers[l].input.column_range(0, n);
+            const auto delta = layers[l].delta.column_range(0, n);
+            product(delta, a.transposed(), layers[l].Delta, T(1));
+            if (l == 0) return;
+            const auto below = layers[l - 1].delta.column_range(0, n);
+            product(layers[l].W.transposed(), delta, below, T(0));
+            vectorised<apply_slope<T>>(g, a.data, below.data, below.extent());
+        }
+    }
+};

@@ -1,0 +1,145 @@
+"""The compiled pass, against the numpy pass."""
+
+import numpy as np
+import pytest
+from helpers import ACTIVATIONS, cost_of, flat, one_hot, small
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from sklearn_bp import cost_and_gradient
+from sklearn_bp._network import activations, fused
+from sklearn_bp._network.heads import HEADS
+from sklearn_bp._network.network import Architecture
+from sklearn_bp._network.parameters import count_weights
+from sklearn_bp._rows.base import Block
+from sklearn_bp._training.objective import sum_gradients
+
+pytestmark = pytest.mark.skipif(not fused.compiled, reason="installed without a compiler")
+each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+def architecture_of(sizes, activation="logistic", loss="logistic"):
+    head = HEADS[loss].build(sizes[-1])
+    return Architecture(sizes, activations.ACTIVATIONS[activation], head)
+
+
+def both_passes(architecture, theta, X, y, s=None):
+    """Return the compiled sums, and numpy's in float64 from the same rounded numbers."""
+    network = architecture.network(theta.astype(float))
+    with np.errstate(all="ignore"):
+        exact = sum_gradients(network, Block(X.astype(theta.dtype), y, s, np.empty))
+    return fused.sum_gradients(architecture, theta, X, y, s), exact
+
+
+def assert_agree(architecture, theta, *block):
+    (loss, gradient), (true_loss, true_gradient) = both_passes(architecture, theta, *block)
+    tolerance = 200 * float(np.finfo(theta.dtype).eps)
+    assert gradient.dtype == theta.dtype
+    assert loss == pytest.approx(true_loss, rel=tolerance, abs=tolerance)
+    assert abs(gradient - true_gradient).max() <= tolerance * (abs(true_gradient).max() + 1)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "softmax", "linear"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@given(
+    seed=st.integers(0, 2**32),
+    sizes=st.lists(st.integers(1, 35), min_size=2, max_size=5).map(tuple),
+    n_rows=st.sampled_from([1, 2, 17, 127, 128, 129, 300]),
+    dtypes=st.tuples(*[st.sampled_from([np.float32, np.float64])] * 2),
+    weighted=st.booleans(),
+)
+def test_it_gives_the_sums_of_the_numpy_pass(
+    loss, activation, seed, sizes, n_rows, dtypes, weighted
+):
+    rng, architecture = (
+        np.random.default_rng(seed),
+        architecture_of(sizes, activation, loss),
+    )
+    theta = (rng.normal(size=count_weights(sizes)) / 4).astype(dtypes[0])
+    X = rng.normal(size=(n_rows, sizes[0])).astype(dtypes[1])
+    stored = rng.integers(max(sizes[-1], 2), size=n_rows)
+    if loss == "linear":
+        stored = rng.normal(size=(n_rows, sizes[-1]))
+    s = rng.integers(4, size=n_rows) / 2 if weighted else None
+    assert_agree(architecture, theta, X, architecture.head.targets(stored, sizes[-1]), s)
+
+
+@each_precision
+@pytest.mark.parametrize(
+    "sizes", [(700, 90, 3), (5, 300, 200, 40), (3000, 7), (4, 9, 1500)]
+)
+def test_products_that_are_cut_into_pieces(sizes, dtype):
+    rng = np.random.default_rng(0)
+    theta = (rng.normal(size=count_weights(sizes)) / 20).astype(dtype)
+    X, y = rng.normal(size=(200, sizes[0])), rng.random((sizes[-1], 200)) < 0.3
+    assert_agree(architecture_of(sizes), theta, X, y)
+
+
+@each_precision
+@pytest.mark.parametrize("activation", ["logistic", "tanh"])
+def test_each_function_keeps_its_digits_from_tiny_z_to_huge(activation, dtype):
+    sizes = np.geomspace(1e-12, 1e12, 300)
+    eps, y = float(np.finfo(dtype).eps), np.array([[False]])
+    for z in np.r_[-sizes, 0, sizes].astype(dtype):
+        X = np.array([[z]])
+        # With no hidden layer, the sums are ln(1 + eᶻ) and g(z).
+        ours, exact = both_passes(architecture_of((1, 1)), np.array([0, 1], dtype), X, y)
+        assert_allclose([ours[0], ours[1][0]], [exact[0], exact[1][0]], 5 * eps, eps**2)
+        # With an error of 1 at the output, the last entry is the activation.
+        architecture = architecture_of((1, 1, 1), activation, "linear")
+        ours, exact = both_passes(architecture, np.array([0, 1, 1, 0], dtype), X, y)
+        assert_allclose(ours[1][-1], exact[1][-1], 5 * eps, eps**2)
+
+
+@each_precision
+@pytest.mark.parametrize("loss", ["logistic", "softmax", "linear"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_nan_is_not_swallowed(activation, loss, dtype):
+    theta = np.ones(count_weights((2, 3, 2)), dtype)
+    theta[1] = np.nan
+    architecture, y = architecture_of((2, 3, 2), activation, loss), np.eye(2, dtype=bool)
+    assert np.isnan(fused.sum_gradients(architecture, theta, np.ones((2, 2)), y, None)[0])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"theta": np.ones(7)},
+        {"X": np.ones((4, 2))},
+        {"X": np.ones((4, 3), int)},
+        {"y": np.ones((2, 5))},
+        {"s": np.ones(3)},
+    ],
+)
+def test_arrays_that_do_not_fit_are_refused_not_overrun(wrong):
+    right = {"theta": np.ones(8), "X": np.ones((4, 3)), "y": np.ones((2, 4)), "s": None}
+    with pytest.raises(ValueError, match="do not suit layers of"):
+        fused.sum_gradients(architecture_of((3, 2)), **right | wrong)
+
+
+def test_arrays_need_not_be_aligned():
+    def shifted(values):
+        return np.frombuffer(b" " + values.tobytes(), offset=1).reshape(values.shape)
+
+    rng = np.random.default_rng(0)
+    arrays = [shifted(rng.random(shape)) for shape in [8, (4, 3), (2, 4), 4]]
+    assert_agree(architecture_of((3, 2), loss="linear"), *arrays)
+
+
+def test_a_fit_takes_it_and_ends_where_the_numpy_pass_does(iris, monkeypatch):
+    calls, compiled = [], fused.compiled
+    monkeypatch.setattr(fused, "compiled", lambda *a: calls.append(a) or compiled(*a))
+    model = small(tol=1e-12).fit(*iris)
+    assert len(calls) >= model.n_iter_
+    assert model.loss_ == pytest.approx(cost_of(model, *iris), rel=1e-13)
+    monkeypatch.setattr(fused, "compiled", None)
+    assert_allclose(
+        flat(small(tol=1e-12).fit(*iris).thetas_), flat(model.thetas_), atol=1e-4
+    )
+
+
+def test_the_public_equations_never_take_it(iris, monkeypatch):
+    monkeypatch.setattr(fused, "compiled", lambda *_: 0.0)
+    cost, _ = cost_and_gradient([np.zeros((3, 5))], iris[0], one_hot(iris[1]))
+    assert cost == pytest.approx(3 * np.log(2))
