@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 from threadpoolctl import threadpool_info
 
+from sklearn_bp._network import fused
+
 DOCS = Path(__file__).parent.parent / "docs"
 
 
@@ -89,5 +91,6 @@ def machine():
     return (
         f"Measured on {os.cpu_count()} {platform.machine()} cores ({blas['internal_api']} "
         f"with its {blas.get('architecture')} kernels), with Python "
-        f"{platform.python_version()}, {', '.join(f'{n} {version(n)}' for n in names)}."
+        f"{platform.python_version()}, {', '.join(f'{n} {version(n)}' for n in names)}, "
+        f"and {'with' if fused.compiled else 'without'} the compiled pass."
     )

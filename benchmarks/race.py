@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier, BPRegressor
 from sklearn_bp._estimators import single
+from sklearn_bp._network import fused
 
 from . import datasets, tables
 from .measure import DOCS, seconds, settle, table
@@ -41,6 +42,7 @@ SMALL = [
 ]
 
 OURS, OURS_32 = "BPClassifier", "BPClassifier, float32"
+NUMPY = "BPClassifier, numpy pass"
 MLP, MLP_1, TORCH = "MLPClassifier", "MLPClassifier, one thread", "PyTorch, float32"
 
 
@@ -79,6 +81,11 @@ def run_ours(X, y, units, activation, seed, target):
         trace = Trace(target)
         model.set_params(max_iter=GIVE_UP).fit(X, y)
     return trace
+
+
+def run_uncompiled(*args):
+    with patch.object(fused, "compiled", None):
+        return run_ours(*args)
 
 
 def run_mlp(X, y, units, activation, seed, target, max_iter=GIVE_UP):
@@ -138,6 +145,7 @@ def run_torch(X, y, units, _activation, seed, target):
 
 RUNNERS = {
     OURS: (run_ours, np.float64),
+    NUMPY: (run_uncompiled, np.float64),
     MLP: (run_mlp, np.float64),
     OURS_32: (run_ours, np.float32),
     TORCH: (run_torch, np.float32),
@@ -245,7 +253,15 @@ def plot(traces):
 def speed():
     results, traces = run_cases(CASES, list(RUNNERS), n_seeds=3)
     plot(traces)
-    return report(results, [(OURS, MLP), (OURS, MLP_1), (OURS_32, TORCH)])
+    slower = [times[NUMPY] / times[OURS] for times in results.values()]
+    bare, bare_1 = (
+        gmean([t[n] / t[NUMPY] for t in results.values()]) for n in (MLP, MLP_1)
+    )
+    return report(results, [(OURS, MLP), (OURS, MLP_1), (OURS_32, TORCH)]) + (
+        f"\n\nWithout the compiled pass, BPClassifier takes {gmean(slower):.2f} times as "
+        f"long ({min(slower):.1f} to {max(slower):.1f} by case), and the first two means "
+        f"are {bare:.1f}× and {bare_1:.1f}×."
+    )
 
 
 def further():
@@ -276,8 +292,13 @@ def relu_seeds(n_seeds=15):
 
 def tall():
     warm_up([OURS])
-    results = {"1,000,000 × 50 (25)": race(*datasets.tall(1_000_000), 25, [OURS])[0]}
-    return report(results, [(OURS, MLP_1)])
+    times, traces = race(*datasets.tall(1_000_000), 25, [OURS])
+    ours, theirs = (
+        np.searchsorted(traces[name].times, times[name]) + 1 for name in (OURS, MLP_1)
+    )
+    return report({"1,000,000 × 50 (25)": times}, [(OURS, MLP_1)]) + (
+        f"\n\nIterations on all the rows: {ours}. MLPClassifier takes {theirs} passes."
+    )
 
 
 def regression():

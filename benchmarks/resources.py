@@ -2,6 +2,7 @@
 
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,14 +33,17 @@ def peak():
             data = TrainingSet(LocalRows(X.astype(dtype), y, None, architecture))
             objective = data.objective(1, dtype)
             weights = rng.normal(scale=0.05, size=count_weights(sizes))
-            spent = borrowing_threads(fastest)(
-                objective.cost_and_gradient, weights, calls=10
+            spent, bare = (
+                borrowing_threads(fastest)(J.cost_and_gradient, weights, calls=10)
+                for J in (objective, replace(objective, fuse=False))
             )
             # Forward and gradient in both layers, and δ through the second.
-            rate = 2 * len(X) * (2 * d * units + 3 * units * K) / spent
-            speeds = f"{rate / 1e9:.0f}", f"{best / 1e9:.0f}", f"{rate / best:.0%}"
-            rows.append([f"{name} (100), {dtype}", seconds(spent), *speeds])
-    return table(["data", "one gradient", "GFLOP/s", "peak GFLOP/s", "share"], rows)
+            work = 2 * len(X) * (2 * d * units + 3 * units * K)
+            shares = (f"{work / time / best:.0%}" for time in (spent, bare))
+            rows.append(
+                [f"{name} (100), {dtype}", seconds(spent), f"{best / 1e9:.0f}", *shares]
+            )
+    return table(["data", "one gradient", "peak GFLOP/s", "share", "numpy pass's"], rows)
 
 
 def _growth(folder, method, mmap_mode):

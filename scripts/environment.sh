@@ -7,6 +7,7 @@ environment() {
     venv="${VENV:-$PWD/.venv-$1}"
     [ -x "$venv/bin/python" ] || "${PYTHON:-python3}" -m venv "$venv"
     PATH="$venv/bin:$PATH"
+    rm -f sklearn_bp/_network/fused/*.so # or it would outlive a build that fails
     echo "Installing into $venv" >&2
     python -m pip install --quiet --disable-pip-version-check --editable ".[$2]"
 }

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._network.arrays import Array
+from .._rows.base import enough_for_rare_classes
 from .._rows.threads import borrowing_threads
 from .features import block_diagonal
 from .importance import loss_increases
@@ -20,9 +21,9 @@ from .search import Candidate
 from .selection import greedy_weights, nested_losses
 from .table import Fold, Table
 
-# The search sees at most this many rows of a fold, to train on and to judge by.
+# The search sees this many rows of a fold, to train on and to judge by, if no class is
+# rare.
 _MAX_SEARCHED, _MAX_HELD_OUT = 16_000, 20_000
-_MIN_RARE = 300  # but enough to hold about this many outside the largest class
 _PERMUTED_ROWS, _PERMUTED_VALUES = (300, 3_000), 300_000  # over all the folds
 
 
@@ -46,10 +47,9 @@ def make_folds(
     rng: np.random.Generator,
 ) -> list[Fold]:
     """Shuffle each split's `counted` rows, and sample them if they are many."""
-    rare = (
-        1 - np.bincount(targets[counted]).max() / counted.sum() if targets.ndim == 1 else 1
-    )
-    enough = int(_MIN_RARE / max(rare, 1e-9))
+    enough = 0
+    if targets.ndim == 1:
+        enough = int(enough_for_rare_classes(np.bincount(targets[counted])))
     folds = []
     for split in splits:
         train, test = (rng.permutation(rows[counted[rows]]) for rows in split)

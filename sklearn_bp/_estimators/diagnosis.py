@@ -60,9 +60,9 @@ def diagnose(
     elif loo >= baseline:
         findings.append(
             f"The model seems overfitted: its log loss on new rows is estimated at "
-            f"{loo:.3g}, and that of predicting {words.constant} is {baseline:.3g}. Raise "
-            f"alpha={config.alpha:g}, let BP{words.kind}CV(alphas='auto') choose it, or "
-            f"use BPEnsemble{words.kind}."
+            f"{loo:.3g}, and that of predicting the class frequencies is {baseline:.3g}. "
+            f"Raise alpha={config.alpha:g}, let BPClassifierCV(alphas='auto') choose it, "
+            "or use BPEnsembleClassifier."
         )
     if (swamped := _swamped_features(data, config, result)).size:
         findings.append(

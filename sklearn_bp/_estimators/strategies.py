@@ -15,7 +15,7 @@ import numpy as np
 from .._inputs.classification import Classification
 from .._network.arrays import Array
 from .._network.parameters import Sizes, count_weights
-from .._rows.base import sampled
+from .._rows.base import enough_for_rare_classes, sampled
 from .._training.config import FitConfig
 from .folds import Fold, Point
 
@@ -26,7 +26,6 @@ Run = Callable[[list[tuple[Any, ...]]], list[Point]]
 
 _FIRST_ALPHA, _STEP, MAX_CLIMB = 12.0, 2.0, 16
 _WORK, _MIN_ROWS = 1.2e8, 1000  # multiply-adds in a pass of the climb
-_MIN_RARE_ROWS = 300  # outside the largest class
 _LOOSE_ITERATIONS, _LOOSER = 40, 10
 # A step must gain this share of the score for the climb to go on, or to take two at once.
 _WORTH_A_STEP, _WORTH_A_STRIDE = 2e-3, 0.06
@@ -54,8 +53,7 @@ def thinned(fold: Fold, sizes: Sizes) -> Fold:
     most = max(_WORK / count_weights(sizes), math.sqrt(_WORK / per_feature), _MIN_ROWS)
     task = fold.data.task
     if isinstance(task, Classification) and not task.multilabel:
-        rare = 1 - task.totals.max() / task.totals.sum()
-        most = max(most, _MIN_RARE_ROWS / max(rare, 1e-9))
+        most = max(most, enough_for_rare_classes(task.totals))
     return replace(fold, train=fold.train[sampled(0, n_rows, most / n_rows)])
 
 

@@ -1,4 +1,4 @@
-"""The package's one forward pass and one backward pass.
+"""The forward pass and the backward pass. fused/ repeats them, compiled, for speed.
 
 A layer is the pair (b, W): column 0 of its Θ, and Θ without column 0. So
 Θ·[1; a] is b + W·a. docs/derivation.md derives every line.

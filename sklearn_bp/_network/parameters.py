@@ -40,8 +40,10 @@ def roll(theta: Array, sizes: Sizes) -> list[Array]:
 @lru_cache
 def bias_positions(sizes: Sizes) -> Array:
     """Return where in `theta` the entries of each column 0 are."""
-    positions = roll(np.arange(count_weights(sizes)), sizes)
-    return unroll([Theta[:, 0] for Theta in positions])
+    lengths = [np.full(units, inputs + 1) for inputs, units in pairwise(sizes)]
+    biases = np.cumsum(unroll(lengths)) - unroll(lengths)
+    biases.flags.writeable = False
+    return biases
 
 
 def to_layers(thetas: Sequence[Array]) -> list[tuple[Array, Array]]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .local import LocalRows
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+_RARE_ROWS = 300
 
 
 class Block(NamedTuple):
@@ -78,6 +79,11 @@ def sampled(start: int, stop: int, share: float) -> Array:
     Multiples of the golden ratio fall evenly, and in step with no period in the data.
     """
     return np.flatnonzero(np.arange(start, stop) * _GOLDEN_RATIO % 1 < share)
+
+
+def enough_for_rare_classes(totals: Array) -> float:
+    """Return the size of a sample with enough rows outside the largest of these classes."""
+    return _RARE_ROWS / max(float(1 - totals.max() / totals.sum()), 1e-9)
 
 
 def add(total: Sums | None, part: Sums) -> Sums:

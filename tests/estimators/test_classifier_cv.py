@@ -77,15 +77,22 @@ def test_agrees_with_grid_search_where_the_minimum_is_unique(iris, scoring):
 def test_the_best_point_and_the_stronger_ones_are_as_good_as_cold_fits(digits):
     X, y = digits
     train, test = next(StratifiedKFold(2, shuffle=True, random_state=0).split(X, y))
-    model = search(25, alphas=[300, 100, 10, 1, 0.1, 0.01], cv=[(train, test)]).fit(X, y)
-    results, losses = pd.DataFrame(model.cv_results_), []
-    for _, point in results.iterrows():
-        cold = small(25, alpha=point["param_alpha"]).fit(X[train], y[train])
-        losses.append(log_loss(y[test], cold.predict_proba(X[test])))
-        if point["param_alpha"] >= model.alpha_:
-            assert point["mean_train_cost"] < 1.03 * cold.loss_
-    assert_allclose(-results["mean_test_score"], losses, rtol=0.15)
-    assert losses[results["rank_test_score"].idxmin()] < 1.02 * min(losses)
+    ours, colds = [], []
+    for seed in range(3):  # under a weak penalty, one fit's held-out loss is partly luck
+        model = search(25, alphas=[300, 100, 10, 1, 0.1, 0.01], cv=[(train, test)])
+        results = pd.DataFrame(model.set_params(random_state=seed).fit(X, y).cv_results_)
+        losses = []
+        for _, point in results.iterrows():
+            cold = small(25, alpha=point["param_alpha"], random_state=seed)
+            losses.append(
+                log_loss(y[test], cold.fit(X[train], y[train]).predict_proba(X[test]))
+            )
+            if point["param_alpha"] >= model.alpha_:
+                assert point["mean_train_cost"] < 1.03 * cold.loss_
+        assert losses[results["rank_test_score"].idxmin()] < 1.02 * min(losses)
+        ours.append(-results["mean_test_score"])
+        colds.append(losses)
+    assert_allclose(np.mean(ours, axis=0), np.mean(colds, axis=0), rtol=0.1)
 
 
 def noisy(n_rows=500, rare=0):

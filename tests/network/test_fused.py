@@ -118,6 +118,15 @@ def test_arrays_that_do_not_fit_are_refused_not_overrun(wrong):
         fused.sum_gradients(architecture_of((3, 2)), **right | wrong)
 
 
+@pytest.mark.parametrize("weight", [1e-60, 1e20])
+@pytest.mark.parametrize("n_rows", [128, 129])
+def test_the_loss_is_weighted_in_float64_and_by_real_rows_only(weight, n_rows):
+    block = np.ones((n_rows, 1)), np.zeros((1, n_rows)), np.full(n_rows, weight)
+    architecture = architecture_of((1, 1), loss="linear")
+    loss, _ = fused.sum_gradients(architecture, np.ones(2, np.float32), *block)
+    assert loss / weight == pytest.approx(2 * n_rows)
+
+
 def test_arrays_need_not_be_aligned():
     def shifted(values):
         return np.frombuffer(b" " + values.tobytes(), offset=1).reshape(values.shape)

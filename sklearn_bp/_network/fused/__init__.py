@@ -18,18 +18,20 @@ with suppress(ImportError):  # installed without a compiler
 # The numbers by which pass.h knows them.
 _ACTIVATIONS = {"logistic": 0, "tanh": 1, "relu": 2, "identity": 3}
 _HEADS = {Sigmoids: 0, Softmax: 1, Linear: 2}
-# More weights do not stay in cache from one tile to the next.
-_MAX_WEIGHTS = 100_000
+# More weights do not stay in cache from one tile to the next. And each call lays them out
+# anew, which only enough rows repay.
+_MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW = 100_000, 1000
 
 
 def suits(architecture: Architecture, X: Matrix) -> bool:
     """Tell whether `sum_gradients` can take this block, and is the quicker."""
+    most = min(_MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW * X.shape[0])
     return (
         compiled is not None
         and isinstance(X, np.ndarray)
+        and X.size > 0
         and type(architecture.head) in _HEADS
-        and count_weights(architecture.sizes) <= _MAX_WEIGHTS
-        and X.shape[1] > 0
+        and count_weights(architecture.sizes) <= most
     )
 
 

@@ -96,5 +96,7 @@ PyMODINIT_FUNC PyInit__compiled() {
         table && link(table, "sgemm", gemm<float>) && link(table, "dgemm", gemm<double>);
     Py_XDECREF(table);
     Py_XDECREF(blas);
-    return linked ? PyModule_Create(&definition) : nullptr;
+    if (linked) return PyModule_Create(&definition);
+    PyErr_SetString(PyExc_ImportError, "scipy offers no BLAS to compiled code.");
+    return nullptr;
 }

@@ -36,14 +36,16 @@ template <class T> void apply_slope(Activation g, const T *a, T *delta, Index n)
 }
 
 // Turn z(L) into s·δ(L), and add each sample's s·term of J to `losses`. Rows are whole
-// tiles.
+// tiles, of which only the first `n` samples are real.
 template <class T>
-void loss_and_delta(Head head, T *z, const T *y, const T *s, Index outputs,
-                    double *losses) {
-    T terms[TILE] = {};
+void loss_and_delta(Head head, T *scores, const T *targets, const double *sample_weight,
+                    Index outputs, Index n, double *losses) {
+    T s[TILE] = {}, terms[TILE] = {};
+    std::copy_n(sample_weight, n, s);
     const auto each = [&](auto step) {
         for (Index k = 0; k < outputs; ++k)
-            for (Index i = 0; i < TILE; ++i) step(z[k * TILE + i], y[k * TILE + i], i);
+            for (Index i = 0; i < TILE; ++i)
+                step(scores[k * TILE + i], targets[k * TILE + i], i);
     };
     if (head == SIGMOIDS)
         each([&](T &z, T y, Index i) {
@@ -58,16 +60,17 @@ void loss_and_delta(Head head, T *z, const T *y, const T *s, Index outputs,
         });
     if (head == SOFTMAX) {
         T top[TILE], total[TILE] = {};
-        std::copy_n(z, TILE, top);
+        std::copy_n(scores, TILE, top);
         each([&](T &z, T, Index i) { top[i] = z > top[i] ? z : top[i]; });
         each([&](T &z, T y, Index i) {
             terms[i] += y * (top[i] - z);
-            total[i] += z = exponential(z - top[i]);
+            z = exponential(z - top[i]);
+            total[i] += z;
         });
         each([&](T &z, T y, Index i) { z = s[i] * (z / total[i] - y); });
-        for (Index i = 0; i < TILE; ++i) terms[i] += std::log(total[i]);
+        for (Index i = 0; i < n; ++i) terms[i] += std::log(total[i]);
     }
-    for (Index i = 0; i < TILE; ++i) losses[i] += s[i] * terms[i];
+    for (Index i = 0; i < n; ++i) losses[i] += sample_weight[i] * terms[i];
 }
 
 // Copy `from`, whose lines run the same way, into the corner of `to`.
@@ -137,17 +140,16 @@ template <class T> class Pass {
     double run(Matrix<Feature> x, Matrix<Target> y, const double *sample_weight,
                T *gradient) {
         const auto y_tile = scratch.zeros(y.rows, TILE, true);
-        double losses[TILE] = {}, total = 0;
+        double losses[TILE] = {}, ones[TILE], total = 0;
+        std::fill_n(ones, TILE, 1);
         for (Index start = 0; start < x.columns; start += TILE) {
             const Index n = std::min(TILE, x.columns - start);
-            T s[TILE] = {};
-            for (Index i = 0; i < n; ++i)
-                s[i] = sample_weight ? T(sample_weight[start + i]) : 1;
+            const double *s = sample_weight ? sample_weight + start : ones;
             vectorised<copy_lines<Feature, T>>(x.column_range(start, n), layers[0].input);
             vectorised<copy_lines<Target, T>>(y.column_range(start, n), y_tile);
             forward(n);
             vectorised<loss_and_delta<T>>(head, layers.back().z.data, y_tile.data, s,
-                                          y.rows, losses);
+                                          y.rows, n, losses);
             backward(n);
         }
         for (const auto &layer : layers)
