@@ -40,8 +40,8 @@ def roll(theta: Array, sizes: Sizes) -> list[Array]:
 @lru_cache
 def bias_positions(sizes: Sizes) -> Array:
     """Return where in `theta` the entries of each column 0 are."""
-    lengths = [np.full(units, inputs + 1) for inputs, units in pairwise(sizes)]
-    biases = np.cumsum(unroll(lengths)) - unroll(lengths)
+    lengths = unroll([np.full(units, inputs + 1) for inputs, units in pairwise(sizes)])
+    biases: Array = np.cumsum(lengths) - lengths
     biases.flags.writeable = False
     return biases
 
