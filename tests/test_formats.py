@@ -14,6 +14,7 @@ from helpers import small
 from IPython.core import oinspect
 from numpy.testing import assert_allclose, assert_equal
 from scipy import sparse
+from sklearn.base import is_classifier
 
 import sklearn_bp
 from sklearn_bp import BPClassifier, load_model
@@ -27,20 +28,29 @@ def load(path):
     return load_model(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
 
 
+def stored_rows(expected):
+    rows, names = expected["rows"], expected["attributes"].get("feature_names_in_")
+    if names is None:
+        return np.array(rows, expected.get("dtype"))
+    frame = pd.DataFrame(rows, columns=names)
+    return frame.astype(dict.fromkeys(expected.get("dates", []), "datetime64[ns]"))
+
+
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.[np][pk][zl]")), ids=str)
 def test_models_from_every_release_open_whole(path):
     expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
-    model = load(path)
-    rows = np.array(expected["rows"], expected.get("dtype"))
-    tolerance = 1e-5 if rows.dtype == np.float32 else 1e-10
-    if "feature_names_in_" in expected["attributes"]:
-        rows = pd.DataFrame(rows, columns=model.feature_names_in_)
-    labels, probabilities = model.predict(rows), model.predict_proba(rows)
-    assert sparse.issparse(labels) == expected.get("sparse", False)
-    labels = labels.toarray() if sparse.issparse(labels) else labels
-    assert labels.tolist() == expected["labels"]
-    assert probabilities.dtype == expected.get("dtype", "float64")
-    assert_allclose(probabilities, expected["probabilities"], rtol=tolerance)
+    model, rows = load(path), stored_rows(expected)
+    dtype = expected.get("dtype", "float64")
+    if is_classifier(model):
+        method, y = model.predict_proba, expected["labels"]
+        values = expected["probabilities"]
+        labels = model.predict(rows)
+        assert sparse.issparse(labels) == expected.get("sparse", False)
+        assert (labels.toarray() if sparse.issparse(labels) else labels).tolist() == y
+    else:
+        method, values, y = model.predict, expected["predictions"], expected["predictions"]
+    assert method(rows).dtype == dtype
+    assert_allclose(method(rows), values, rtol=1e-5 if dtype == "float32" else 1e-10)
     for name, value in expected["attributes"].items():
         assert_equal(getattr(model, name), value)
     assert model.get_params().keys() == type(model)().get_params().keys()
@@ -48,12 +58,13 @@ def test_models_from_every_release_open_whole(path):
     names = {*stored.parameters, *stored.attributes}
     assert names - {"feature_names_in_"} <= set(vars(model)) <= names
     if "after_partial_fit" in expected:
-        model.partial_fit(rows, expected["labels"])
-        assert_allclose(model.predict_proba(rows), expected["after_partial_fit"], rtol=1e-9)
+        model.partial_fit(rows, y)
+        assert_allclose(method(rows), expected["after_partial_fit"], rtol=1e-9)
 
 
-def test_the_fixtures_are_there():
-    assert len(list(FIXTURES.glob("1.0/*.[np][pk][zl]"))) == 18
+@pytest.mark.parametrize(("release", "count"), [("1.0", 18), ("1.1", 16)])
+def test_the_fixtures_are_there(release, count):
+    assert len(list(FIXTURES.glob(f"{release}/*.[np][pk][zl]"))) == count
 
 
 @pytest.mark.parametrize("name", ["strings.npz", "strings.pkl"])

@@ -112,9 +112,14 @@ class LocalRows:
     def in_blocks(self, dtype: np.dtype[Any]) -> "BlockRows":
         """Copy the rows into blocks that are ready for passes in `dtype`."""
         borders = block_borders(self.X, self.shape[0], self.architecture.sizes)
-        blocks = (self._block(border, np.empty) for border in borders)
-        cast = [b._replace(X=b.X.astype(dtype, copy=False)) for b in blocks]
-        return BlockRows(cast, self.architecture)
+        blocks: dict[int, Block] = {}
+
+        def copy(index: int, _: Allocator) -> None:
+            block = self._block(borders[index], np.empty)
+            blocks[index] = block._replace(X=block.X.astype(dtype, copy=False))
+
+        run_blocks(copy, len(borders))
+        return BlockRows([blocks[index] for index in sorted(blocks)], self.architecture)
 
     def _block(self, border: slice, empty: Allocator) -> Block:
         which = border if self.index is None else self.index[border]

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPEnsembleClassifier
 from sklearn_bp._ensemble import build
+from sklearn_bp._rows import base
 
 X, SCORE = customers()
 y = SCORE > 0
@@ -199,7 +200,7 @@ def test_max_time_ends_the_search():
 
 
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():
-    with patch.multiple(build, _MAX_SEARCHED=60, _MIN_RARE=1):
+    with patch.object(build, "_MAX_SEARCHED", 60), patch.object(base, "_RARE_ROWS", 1):
         results = pd.DataFrame(ensemble().fit(X_NEW, NEW_SCORE > 0).cv_results_)
     whole = results.encoding.str.contains("all rows")
     assert results.loss[whole].min() < 0.9 * results.loss[~whole].min()

@@ -45,7 +45,7 @@ def assert_agree(architecture, theta, *block):
 @given(
     seed=st.integers(0, 2**32),
     sizes=st.lists(st.integers(1, 35), min_size=2, max_size=5).map(tuple),
-    n_rows=st.sampled_from([1, 2, 17, 127, 128, 129, 300]),
+    n_rows=st.sampled_from([1, 2, 17, 95, 96, 97, 300]),
     dtypes=st.tuples(*[st.sampled_from([np.float32, np.float64])] * 2),
     weighted=st.booleans(),
 )
@@ -119,7 +119,7 @@ def test_arrays_that_do_not_fit_are_refused_not_overrun(wrong):
 
 
 @pytest.mark.parametrize("weight", [1e-60, 1e20])
-@pytest.mark.parametrize("n_rows", [128, 129])
+@pytest.mark.parametrize("n_rows", [96, 97])
 def test_the_loss_is_weighted_in_float64_and_by_real_rows_only(weight, n_rows):
     block = np.ones((n_rows, 1)), np.zeros((1, n_rows)), np.full(n_rows, weight)
     architecture = architecture_of((1, 1), loss="linear")

@@ -13,7 +13,7 @@
 enum Activation { LOGISTIC, TANH, RELU, IDENTITY };
 enum Head { SIGMOIDS, SOFTMAX, LINEAR };
 
-constexpr Index TILE = 128; // samples
+constexpr Index TILE = 96; // samples
 
 // a = g(z), in place.
 template <class T> void activate(Activation g, T *z, Index n) {
@@ -121,6 +121,7 @@ template <class T> class Pass {
             // Vectors run along a hidden layer's units, but the outputs may be very few.
             const bool is_last = l + 1 == sizes.size();
             const auto Theta = scratch.zeros(units, inputs + 1, is_last);
+            const auto Delta = scratch.zeros(units, inputs + 1, is_last || inputs > units);
             auto W = Theta.column_range(0, inputs);
             if (l > 1 && !is_last) W = scratch.zeros(units, inputs, true);
             for (Index i = 0; i < units; ++i) {
@@ -129,8 +130,8 @@ template <class T> class Pass {
             }
             const auto next = scratch.zeros(units + !is_last, TILE, is_last);
             const auto delta = is_last ? next : scratch.zeros(units + 1, TILE);
-            layers.push_back({Theta, scratch.zeros(units, inputs + 1, is_last), W, input,
-                              next.row_range(0, units), delta.row_range(0, units)});
+            layers.push_back({Theta, Delta, W, input, next.row_range(0, units),
+                              delta.row_range(0, units)});
             input = next;
         }
     }
