@@ -245,6 +245,7 @@ def plot(traces):
             ax.loglog(heat[name].times, best, label=name)
         ax.axhline(target, color="black", linestyle=":", label="target")
         ax.set(title=case, xlabel="seconds", ylabel="J")
+        ax.tick_params("x", which="minor", labelbottom=False)
     key.legend(*axes[0].get_legend_handles_labels(), loc="center", frameon=False)
     key.set_axis_off()
     figure.savefig(DOCS / "images" / "cost_against_time.png", dpi=90)
