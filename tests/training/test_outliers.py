@@ -102,6 +102,8 @@ def test_the_stages_do_not_overfit_behind_the_validation_rows():
     assert min(model.validation_loss_curve_) < 2 * np.log(2)
 
 
+# Beside a code of 1e7, rounding can end the line search. That is not what is tested.
+@pytest.mark.filterwarnings("ignore:L-BFGS did not converge")
 @pytest.mark.parametrize("seed", range(4))
 def test_a_code_raises_no_false_alarm_of_overfitting(seed):
     rng = np.random.default_rng(0)
