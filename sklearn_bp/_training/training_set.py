@@ -14,7 +14,8 @@ from .._rows.local import LocalRows
 from .cache import cached
 from .objective import Objective
 from .outliers import Outliers, find_outliers
-from .precondition.bases import Basis, input_basis
+from .precondition.bases import Basis
+from .precondition.inputs import input_basis
 from .precondition.kfac import curvature_basis
 from .span import Span, is_worth_a_span
 from .summary import Summary, summarize

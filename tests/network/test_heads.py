@@ -24,3 +24,15 @@ def test_the_best_constant_is_a_minimum_and_has_the_stated_cost(loss, seed, n_ou
     assert_allclose(delta.mean(axis=1), 0, atol=1e-9)
     cost = head.constant_cost(mean, lambda function: function(y).mean(axis=-1))
     assert cost == pytest.approx(losses.mean())
+
+
+@pytest.mark.parametrize("loss", ["logistic", "softmax", "linear", "poisson"])
+@given(seed=st.integers(0, 2**32), j=st.integers(0, 2), k=st.integers(0, 2))
+def test_the_second_derivative_is_the_slope_of_delta(loss, seed, j, k):
+    head, z = HEADS[loss].build(3), np.random.default_rng(seed).normal(size=(3, 3))
+    step = 1e-6 * np.eye(3)[:, [k]]
+    above, below = (
+        head.loss_and_delta(z + sign * step, np.eye(3), np.empty)[1][j] for sign in (1, -1)
+    )
+    h = head.output(z, np.empty_like(z))
+    assert_allclose(head.second_derivative(h, j, k), (above - below) / 2e-6, atol=1e-6)

@@ -28,7 +28,18 @@ from sklearn_bp import BPClassifier, cost_and_gradient
 from sklearn_bp._training.objective import Objective
 
 # One shape for each way of preconditioning.
-SHAPES = {(60, 8): "EigenBasis", (30, 400): "Span", (1030, 1100): "DiagonalBasis"}
+SHAPES = {
+    (60, 8): "EigenBasis",
+    (30, 400): "Span",
+    (1030, 1100): "LowRankBasis",
+    (1030, 4100): "DiagonalBasis",
+}
+
+
+@pytest.fixture
+def in_float64(monkeypatch):
+    """The widest shape would begin in float32, whose rounding hides small differences."""
+    monkeypatch.setattr("sklearn_bp._training.training_set._WORK_FOR_FLOAT32", [np.inf])
 
 
 def random_problem(shape):
@@ -72,7 +83,7 @@ def test_preconditioning_keeps_the_minimum(shape, hidden):
 @cut_short
 @pytest.mark.parametrize("activation", ["logistic", "relu"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_dense_and_sparse_take_the_same_steps(shape, activation):
+def test_dense_and_sparse_take_the_same_steps(shape, activation, in_float64):
     X, y = random_problem(shape)
     weights = np.arange(len(y)) % 3
     dense = small(activation=activation, max_iter=12).fit(X, y, weights)
@@ -85,7 +96,7 @@ def test_dense_and_sparse_take_the_same_steps(shape, activation):
 @cut_short
 @pytest.mark.parametrize("activation", ["logistic", "relu"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_weights_take_the_same_steps_as_repeated_rows(shape, activation):
+def test_weights_take_the_same_steps_as_repeated_rows(shape, activation, in_float64):
     X, y = random_problem(shape)
     counts = np.arange(len(y)) % 4
     weighted = small(activation=activation, max_iter=12).fit(X, y, counts)
@@ -93,6 +104,21 @@ def test_weights_take_the_same_steps_as_repeated_rows(shape, activation):
         X.repeat(counts, axis=0), y.repeat(counts)
     )
     assert_allclose(weighted.loss_curve_, repeated.loss_curve_, rtol=1e-8)
+
+
+@pytest.mark.parametrize("n_factors", [1, 40, 300])
+def test_many_correlated_features_take_few_iterations(n_factors):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(1500, n_factors))
+    X = factors / np.arange(1, n_factors + 1) @ rng.normal(size=(n_factors, 1100))
+    y = factors[:, 0] + factors[:, -1] + rng.logistic(size=1500) > 0
+    ours, oracle = (
+        small((), loss="softmax", alpha=1).fit(X, y),
+        logistic_regression(X, y, 1),
+    )
+    thetas = [np.c_[oracle.intercept_, oracle.coef_]]
+    assert ours.loss_ < 1.0001 * cost_and_gradient(thetas, X, y[:, np.newaxis], 1)[0]
+    assert ours.n_iter_ < 30
 
 
 def test_no_hidden_layer_is_logistic_regression(iris):

@@ -34,9 +34,16 @@ AWKWARD = {
     container=np.asarray,
     seed=737,
 )
+@example(
+    kinds=["telling code", "code", "log-normal"],
+    n_classes=5,
+    alpha=0.01,
+    container=sparse.csr_array,
+    seed=6,
+)
 @given(
     kinds=st.lists(st.sampled_from(list(AWKWARD)), min_size=1, max_size=5),
-    n_classes=st.integers(2, 3),
+    n_classes=st.integers(2, 5),
     alpha=st.sampled_from([0.01, 1]),
     container=st.sampled_from([np.asarray, sparse.csr_array]),
     seed=st.integers(0, 2**16),
@@ -59,7 +66,7 @@ def test_no_hidden_layer_reaches_logistic_regression(
     )
     assert model.stop_reason_ == "converged"
     # The stopping rule counts J as at least a thousandth of the baseline.
-    assert model.loss_ < 1.005 * max(
+    assert model.loss_ < 1.002 * max(
         cost_and_gradient(thetas, X, Y, alpha, loss="softmax")[0], 1e-3
     )
 

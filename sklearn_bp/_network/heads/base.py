@@ -54,6 +54,10 @@ class Head(ABC):
     def score_terms(self, z: Array, y: Array) -> Array:
         """Return the values, one column per sample, whose means give `score`."""
 
+    def second_derivative(self, h: Array, j: int, k: int) -> Array:
+        """Return the term's derivative in the j-th and then the k-th z(L)."""
+        return np.asarray(self.curvature(h[j]) * (j == k))
+
     def has_best_constant(self, mean: Array) -> bool:
         """Tell whether a finite z(L) predicts `mean`, as none does an absent class."""
         return bool(mean.all())

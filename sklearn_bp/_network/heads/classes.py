@@ -197,6 +197,10 @@ class Softmax(ClassHead):
         shifted *= y
         return np.log(total) - shifted.sum(axis=0), np.subtract(h, y, out=h)
 
+    def second_derivative(self, h: Array, j: int, k: int) -> Array:
+        # The others' sum is 1 − h with all its digits.
+        return np.asarray(h[j] * (np.delete(h, j, axis=0).sum(axis=0) if j == k else -h[k]))
+
     def best_constant(self, mean: Array, m: float) -> Array:
         return np.asarray(np.log(_smoothed(mean, m)))
 

@@ -5,23 +5,20 @@ bias alone; the others move the weights, and the bias to make up for the mean.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from ..._network.arrays import Allocator, Array
 from ..._network.backprop import Layer
-from ..._rows.base import Block, Summable, Sums
+from ..._rows.base import Block
 from ..._rows.threads import run_blocks
-from ..summary import Summary
 
-# Beyond this size an eigendecomposition costs more than it saves.
-_MAX_DECOMPOSED = 1024
 # Multiply-adds from which a change of basis is worth two threads.
 _WORK_FOR_HALVES = 1e7
+# Bounds the step along directions in which no curvature is found.
+_LEAST_DAMPING = 1e-5
 
 
 class Basis(Protocol):
@@ -128,6 +125,26 @@ class DiagonalBasis:
         return centred
 
 
+class LowRankBasis:
+    """The `plain` inputs less their parts along some principal `axes`, then those axes."""
+
+    def __init__(self, plain: DiagonalBasis, axes: Array, variances: Array) -> None:
+        self._plain, self._axes = plain, axes
+        # No direction that is left varies more than the least of the axes.
+        rest = plain.variances[1:].clip(max=variances.min())
+        self.variances = np.r_[1, rest, variances]
+        self.lengths = np.r_[plain.lengths, plain.lengths @ axes**2]
+
+    def expand(self, coordinates: Array) -> Array:
+        rest, along = np.hsplit(coordinates, [len(self._axes)])
+        return self._plain.expand(rest + (along - rest @ self._axes) @ self._axes.T)
+
+    def contract(self, gradient: Array) -> Array:
+        whole = self._plain.contract(gradient)
+        along = whole @ self._axes
+        return np.hstack([whole - along @ self._axes.T, along])
+
+
 class LeadingBasis:
     """Centred inputs, of which only the `leading` ones are turned to their principal axes.
 
@@ -153,20 +170,14 @@ class LeadingBasis:
         return values
 
 
-def input_basis(rows: Summable, summary: Summary, dtype: np.dtype[Any]) -> Basis:
-    """Return the input layer's basis. The correlations may come from a sample, `rows`."""
-    mean, spread = summary.mean, summary.spread
-    # One huge feature, such as a timestamp, would drown the others' eigenvalues.
-    unit = (spread > 0) / np.maximum(min(spread.max(), 1) or 1, spread / 10)
-    if len(mean) > _MAX_DECOMPOSED:
-        return DiagonalBasis(mean, spread**2, unit, dtype)
-    (scatter,) = rows.sum(partial(_scatter, mean.astype(dtype), unit.astype(dtype)))
-    size = np.sqrt(scatter.diagonal().clip(min=0))
-    factor = np.divide(spread * unit, size, out=np.zeros_like(size), where=size > 0)
-    scatter *= factor
-    scatter *= factor[:, np.newaxis]
-    np.fill_diagonal(scatter, (spread * unit) ** 2)
-    return EigenBasis.build(mean, scatter, unit, dtype)
+def damping(basis: Basis, extra: float = 0) -> Array:
+    """Return the curvature to add along each direction.
+
+    It is in the weights' units, or it would hide a large feature's details.
+    """
+    share = basis.lengths.clip(max=1)
+    share[0] = 1
+    return np.asarray((extra + _LEAST_DAMPING) * share)
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:
@@ -183,20 +194,3 @@ def weighted_square(values: Array, block: Block) -> Array:
     if block.sample_weight is not None:
         values *= np.sqrt(block.sample_weight)
     return values @ values.T
-
-
-def _scatter(mean: Array, unit: Array, block: Block) -> Sums:
-    """Sum v·vᵀ, for v = (x − mean)·unit."""
-    if not sparse.issparse(block.X):
-        v = np.subtract(block.X, mean, out=block.empty(block.X.shape, mean.dtype))
-        v *= unit
-        return (weighted_square(v.T, block),)
-    # Centring would fill the zeros in, so the product is corrected afterwards.
-    unit = unit.astype(np.float64)
-    X, centre = block.X.multiply(unit).tocsr(), mean * unit
-    weighted = (
-        X if block.sample_weight is None else X.multiply(block.sample_weight[:, np.newaxis])
-    )
-    half = block.total(X.T) - block.m * centre / 2
-    correction = np.outer(half, centre)
-    return ((X.T @ weighted).toarray() - correction - correction.T,)

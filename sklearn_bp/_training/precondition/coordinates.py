@@ -12,12 +12,9 @@ import numpy as np
 from ..._network.arrays import Array
 from ..._network.parameters import roll, unroll
 from ..objective import Objective
-from .bases import Basis, eigh
+from .bases import Basis, damping, eigh
 from .kfac import estimate_factors
 from .tuning import Tuning
-
-# Bounds the step along directions in which the estimate finds no curvature.
-_DAMPING = 1e-5
 
 
 class _Layer(NamedTuple):
@@ -49,11 +46,9 @@ class Preconditioner:
             needed = np.sqrt(np.mean(layer_gradient[:, 0] ** 2)) / tuning.reach
             curvatures = curvatures.clip(min=0) + max(needed - curvatures.max(), 0)
             curvature = np.outer(curvatures, inputs.variances)
-            # Damping is in the weights' units, or it would hide a large feature's details.
-            decay, share = objective.penalty.curvature, inputs.lengths.clip(max=1)
-            share[0] = 1
-            damping = (decay * tuning.decay_damping + _DAMPING) * share
-            curvature += decay * inputs.lengths + damping + 100 * np.finfo(dtype).eps
+            decay = objective.penalty.curvature
+            added = damping(inputs, decay * tuning.decay_damping)
+            curvature += decay * inputs.lengths + added + 100 * np.finfo(dtype).eps
             scale = (1 / np.sqrt(curvature)).astype(dtype)
             self._layers.append(_Layer(inputs, rotation, scale))
 

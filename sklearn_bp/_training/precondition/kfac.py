@@ -17,7 +17,8 @@ from ..._rows.base import Block, Sums
 from ..._rows.changed import ChangedRows
 from ..objective import Objective
 from ..summary import summarize
-from .bases import Basis, DiagonalBasis, EigenBasis, input_basis, weighted_square
+from .bases import Basis, DiagonalBasis, EigenBasis, weighted_square
+from .inputs import input_basis
 
 # Hidden layers are decomposed at every refresh, so wider ones keep diagonals only.
 _MAX_DECOMPOSED = 400

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..._network.network import Architecture
+from ..._network.parameters import count_weights
 
 
 class Tuning(NamedTuple):
@@ -25,6 +26,7 @@ class Tuning(NamedTuple):
     # Multiplies `tol`, where J may all but stall and then fall again.
     caution: float = 1
     memory_factor: int = 1
+    exact: bool = False  # precondition with the Hessian itself, not with K-FAC
 
 
 _HOPS = 1e-2, 1e-4, 1e-6
@@ -33,10 +35,12 @@ _SMOOTH = Tuning((5, 8, 14, 24, 40), decay_damping=0.6, reach=0.3, first_step=0.
 # since a unit that no row switches on gets no gradient to bring it back.
 _KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, hops=_HOPS)
 # With no hidden layer, each class curves along other outliers, which A ⊗ G cannot say.
-# L-BFGS must learn that itself, in iterations that are cheap.
+# L-BFGS must learn that itself, in iterations that are cheap, unless the Hessian is small.
 _CONVEX = Tuning(
     (5, 10, 60), 0.6, 0.3, first_step=1, hops=_HOPS, caution=0.01, memory_factor=4
 )
+_EXACT = _CONVEX._replace(schedule=(5, 10, 20), exact=True)
+_MAX_EXACT_WEIGHTS, _MAX_EXACT_OUTPUTS = 300, 16
 # For J's curvature as it is.
 UNDAMPED = _SMOOTH._replace(decay_damping=0.05)
 
@@ -47,6 +51,8 @@ def tuning_for(architecture: Architecture, outliers: bool) -> Tuning:
     tuning = _KINKED if g.has_kinks and len(sizes) > 2 else _SMOOTH
     if not outliers:
         return tuning
-    # The curvature along an outlier comes and goes within a few steps.
-    wary = tuning._replace(schedule=(5, 8, 13), hops=_HOPS, caution=0.1)
-    return _CONVEX if len(sizes) == 2 else wary
+    if len(sizes) > 2:
+        # The curvature along an outlier comes and goes within a few steps.
+        return tuning._replace(schedule=(5, 8, 13), hops=_HOPS, caution=0.1)
+    is_small = count_weights(sizes) <= _MAX_EXACT_WEIGHTS and sizes[1] <= _MAX_EXACT_OUTPUTS
+    return _EXACT if is_small else _CONVEX

@@ -13,6 +13,7 @@ from ..._network.arrays import Array
 from ..config import FitConfig, Result
 from ..initialize import initial_theta, temper
 from ..precondition.coordinates import Preconditioner
+from ..precondition.hessian import ExactPreconditioner
 from ..precondition.tuning import tuning_for
 from ..stopping import History, Patience, Report, has_levelled_off, ignore
 from ..training_set import TrainingSet
@@ -27,6 +28,8 @@ _FLOAT32_NOISE = 2e-6
 _STAGE_ITERATIONS, _STAGE_TOL, _STAGE_TOL_PER_WEIGHT = (18, 100), 2e-3, 0.01
 # Below this share of the baseline's cost, J is as good as zero.
 _NEGLIGIBLE_COST = 1e-3
+
+_Coordinates = Preconditioner | ExactPreconditioner
 
 
 class _Point(NamedTuple):
@@ -144,10 +147,12 @@ class _Run:
         costs = [cost if value == result.cost else value for value in result.costs]
         return replace(result, cost=cost, costs=costs)
 
-    def _coordinates(self, roughly: bool) -> Preconditioner:
+    def _coordinates(self, roughly: bool) -> _Coordinates:
         """Precondition at the present point. Short-lived factors come from a sample."""
         data, objective, (theta, _, gradient) = self.data, self.objective, self.point
         basis = data.basis_at(objective, theta)
+        if self.tuning.exact:
+            return ExactPreconditioner(objective, basis, theta)
         if roughly and data.samples and not data.outliers:
             sample = data.samples[-1]
             objective = replace(objective, rows=sample.first_rows, m=sample.summary.m)
@@ -162,7 +167,7 @@ class _Run:
     def _is_stuck_at(self, point: _Point) -> bool:
         return self.stop_reason is None and not self.point.cost < point.cost
 
-    def _escape_or_stop(self, coordinates: Preconditioner, iterations: int) -> None:
+    def _escape_or_stop(self, coordinates: _Coordinates, iterations: int) -> None:
         """No step helped. That is a minimum if the Newton step promised little."""
         stuck = self.point
         slope = coordinates.contract(stuck.gradient)
@@ -180,9 +185,7 @@ class _Run:
                 return
         self.stop_reason = "line_search"
 
-    def _descend(
-        self, origin: _Point, coordinates: Preconditioner, iterations: int
-    ) -> None:
+    def _descend(self, origin: _Point, coordinates: _Coordinates, iterations: int) -> None:
         """Run scipy once, in `coordinates` about `origin`."""
         slope, self.lowest = coordinates.contract(origin.gradient), origin
         # scipy's first step has length 1.
