@@ -91,6 +91,16 @@ def test_one_wild_row_costs_little(iris, activation):
     assert small(20, activation=activation).fit(X, y).loss_ < 1.1 * plain
 
 
+@pytest.mark.parametrize("activation", ["logistic", "tanh", "relu"])
+@pytest.mark.parametrize("unit", [1e-2, 1e-6])
+def test_features_too_faint_for_the_penalty_do_no_harm(iris, activation, unit):
+    X, y = iris
+    for seed in range(4):
+        model = small(10, activation=activation, random_state=seed)
+        without = model.fit(X[:, 3:], y).loss_
+        assert model.fit(X * [unit, unit, unit, 1], y).loss_ < 1.03 * without
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_sparse_rows_with_large_values_stay_sparse():
     rng = np.random.default_rng(0)

@@ -26,6 +26,9 @@ _TRIALS = 60
 _FLOAT32_NOISE = 2e-6
 # A stage goes further the more rows it has for each weight, since it overfits less.
 _STAGE_ITERATIONS, _STAGE_TOL, _STAGE_TOL_PER_WEIGHT = (18, 100), 2e-3, 0.01
+# A feature's spread counts as at least this times √(λ/m) at the start. The weights that
+# would suit a smaller one cost so much penalty that units die while they are shrunk.
+_FAINT = 6
 # Below this share of the baseline's cost, J is as good as zero.
 _NEGLIGIBLE_COST = 1e-3
 
@@ -56,7 +59,8 @@ class LBFGS:
     ) -> Array:
         """Draw starting weights, and train them through any easier stages."""
         moments = data.stages[0].summary if data.stages else data.typical
-        theta = initial_theta(data.architecture, moments, (0, math.inf), rng)
+        least = min(_FAINT * math.sqrt(config.alpha / data.summary.m), 1)
+        theta = initial_theta(data.architecture, moments, (least, math.inf), rng)
         for stage in data.stages:
             rows_per_weight = stage.rows.shape[0] / len(theta)
             iterations = np.clip(25 * math.sqrt(rows_per_weight), *_STAGE_ITERATIONS)
