@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._inputs.features import check_no_ones, read_features, refuse_dask
 from .._inputs.labels import check_length
@@ -13,7 +12,7 @@ from .._inputs.regression import Regression
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.thetas import read_thetas
 from .._network.activations import ACTIVATIONS
-from .._network.arrays import Array, Matrix, precision_of
+from .._network.arrays import Array, Matrix, dense, precision_of
 from .._network.backprop import backward_pass, forward_pass, weighted_input
 from .._network.heads import HEADS, ClassHead
 from .._network.network import Architecture
@@ -201,7 +200,7 @@ def make_objective(
 
 
 def _read_targets(Y: Any, n_rows: int, architecture: Architecture) -> Array:
-    Y = np.asarray(Y.toarray() if sparse.issparse(Y) else Y)
+    Y = dense(Y)
     n_outputs = architecture.sizes[-1]
     if Y.ndim == 1 and n_outputs == 1:
         Y = Y[:, np.newaxis]

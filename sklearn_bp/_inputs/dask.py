@@ -18,7 +18,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._network.arrays import Array, Matrix, precision_of
+from .._network.arrays import Array, Matrix, dense, precision_of
 from .._network.network import Architecture
 from .._rows.dask import (
     DaskRows,
@@ -61,7 +61,7 @@ def map_lazily(function: Callable[[Matrix], Any], X: Any) -> Any:
     """Return a Dask array of `function` of the checked rows, partitioned like X."""
     dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype]
     single = all(dtype == np.float32 for dtype in dtypes)
-    empty = _dense(function(np.zeros((1, X.shape[1]), np.float32 if single else float)))[:0]
+    empty = dense(function(np.zeros((1, X.shape[1]), np.float32 if single else float)))[:0]
     parts = partitions(X)
     # Such a task ends every shuffle that takes rows in the order in which they arrive.
     if any(key_split(key).endswith("barrier") for key in parts[0].dask):
@@ -168,8 +168,4 @@ def _localize(task: Task, architecture: Architecture, group: Group) -> LocalRows
 def _apply_to_part(function: Callable[[Matrix], Any], empty: Array, part: Any) -> Any:
     if part.shape[0] == 0:
         return empty
-    return _dense(function(read_features(part))).astype(empty.dtype, copy=False)
-
-
-def _dense(result: Matrix) -> Any:
-    return result.toarray() if sparse.issparse(result) else result
+    return dense(function(read_features(part))).astype(empty.dtype, copy=False)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._network.arrays import Allocator, Array, Matrix, precision_of
+from .._network.arrays import Allocator, Array, Matrix, dense, precision_of
 from .._network.network import Architecture
 from .._network.parameters import Sizes, count_weights
 from .base import Block, Kernel, Sums, add, sampled
@@ -102,7 +102,7 @@ class LocalRows:
     def merged(self) -> "LocalRows":
         """Return the distinct rows that count, sorted, with their copies' weights."""
         rows = self.counted().collect()
-        X = rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()
+        X = dense(rows.X)
         s = np.ones(len(X)) if rows.sample_weight is None else rows.sample_weight
         keys = np.column_stack([X, rows.targets])
         _, first, copies = np.unique(keys, return_index=True, return_inverse=True, axis=0)

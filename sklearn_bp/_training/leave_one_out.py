@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from .._network.arrays import Array
+from .._network.arrays import Array, dense
 from .._network.backprop import backward_pass
 from .._network.network import FittedNetwork
 from .._rows.local import LocalRows
@@ -77,8 +77,7 @@ def _leverages(
     network: FittedNetwork, curvature: Preconditioner, rows: LocalRows
 ) -> tuple[Array, Array]:
     """Return z(L), and jᵀ·(H/m)⁻¹·j for each of its entries."""
-    X = rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()
-    activations, z = network.forward(X)
+    activations, z = network.forward(dense(rows.X))
     factors = curvature.inverse_along(activations)
     v = np.zeros(z.shape)
     for output, unit in enumerate(np.eye(len(z), dtype=z.dtype)):

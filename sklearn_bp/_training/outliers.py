@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Matrix, dense
 from .._rows.base import Block, Rows, Summable
 from .._rows.changed import ChangedRows
 from .summary import Summary
@@ -35,7 +35,7 @@ class Outliers(NamedTuple):
 
     def in_tails(self, X: Matrix) -> Array:
         """Tell for each of a few rows whether it holds an outlier."""
-        deviations = abs(_dense(X[:, self.columns]) - self.centre) / self.typical_spread
+        deviations = abs(dense(X[:, self.columns]) - self.centre) / self.typical_spread
         return np.asarray((deviations > _GROSS).any(axis=1))
 
     def drawn_in(self, rows: Summable, reach: float) -> Summable:
@@ -55,7 +55,7 @@ def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
         return None
     n_rows = np.clip(_VALUES / rows.shape[1], 100, _ROWS)
     sample = rows.sample(min(n_rows / rows.shape[0], 1)).collect()
-    X = _dense(sample.X[:, columns])
+    X = dense(sample.X[:, columns]).astype(float, copy=False)
     if sample.sample_weight is not None and sample.sample_weight.any():
         X = X[sample.sample_weight > 0]
     X.sort(axis=0)
@@ -64,10 +64,6 @@ def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
     typical = _median(abs(X - centre))
     gross = (typical > 0) & (summary.spread[columns] > _GROSS * typical)
     return Outliers(columns[gross], centre[gross], typical[gross]) if gross.any() else None
-
-
-def _dense(X: Matrix) -> Array:
-    return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
 
 
 def _median(X: Array) -> Array:
@@ -80,13 +76,13 @@ def _median(X: Array) -> Array:
 def _draw_in(centre: Array, unit: Array, reach: float, block: Block) -> Block:
     """Shorten all the tails of a row by one factor, so that it keeps its direction."""
     X = block.X.copy()
-    if dense := isinstance(X, np.ndarray):
+    if is_dense := isinstance(X, np.ndarray):
         values = X
     else:
         values, centre, unit = X.data, centre[X.indices], unit[X.indices]
     body = values.clip(centre - _BODY * unit, centre + _BODY * unit)
     tails = values - body
-    if dense:
+    if is_dense:
         longest = abs(tails / unit).max(axis=1, keepdims=True)
     else:
         lengths = sparse.csr_array((abs(tails / unit), X.indices, X.indptr), X.shape)

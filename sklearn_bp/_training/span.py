@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Matrix, dense
 from .._network.parameters import count_weights, roll, unroll
 from .._rows.base import Summable
 from .._rows.local import LocalRows
@@ -48,7 +48,7 @@ class Span:
         self._X, self._sizes, s = rows.X, rows.architecture.sizes, rows.sample_weight
         index = np.arange(rows.shape[0]) if rows.index is None else rows.index
         index = index if s is None else index[s[index] > 0]
-        gram = sum(_products(part, part) for _, part in self._columns_of(index))
+        gram = sum(dense(part @ part.T) for _, part in self._columns_of(index))
         factor, order, rank, _ = linalg.lapack.dpstrf(np.transpose(gram), overwrite_a=True)
         L, index = np.tril(factor.T[:, :rank]), index[order - 1]
         self._triangle, self._pivots = L[:rank], index[:rank]
@@ -62,7 +62,7 @@ class Span:
     def coordinates(self, X: Matrix) -> Array:
         """Return X·Bᵀ."""
         parts = self._columns_of(self._pivots)
-        products = sum(_products(part, X[:, columns]) for columns, part in parts)
+        products = sum(dense(part @ X[:, columns].T) for columns, part in parts)
         return np.transpose(self._solve(products, "N"))
 
     def restrict(self, rows: LocalRows) -> LocalRows:
@@ -98,8 +98,3 @@ class Span:
     def _solve(self, values: Any, transpose: str) -> Array:
         solve = partial(linalg.solve_triangular, lower=True, check_finite=False)
         return np.asarray(solve(self._triangle, values, transpose))
-
-
-def _products(left: Matrix, right: Matrix) -> Array:
-    product = left @ right.T
-    return np.asarray(product.toarray() if sparse.issparse(product) else product)

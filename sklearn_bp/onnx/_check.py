@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from onnx import ModelProto
-from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 
-from .._network.arrays import Array
+from .._network.arrays import Array, dense
 from ._inputs import Feed
 
 _TOLERANCE = 1e-3
@@ -22,8 +21,7 @@ def predictions(model: BaseEstimator, sample: Any) -> list[Array]:
         results = [model.predict(sample)]
         if hasattr(model, "predict_proba"):
             results.append(model.predict_proba(sample))
-    dense = [r.toarray() if sparse.issparse(r) else np.asarray(r) for r in results]
-    return [result.reshape(len(result), -1) for result in dense]
+    return [result.reshape(len(result), -1) for result in map(dense, results)]
 
 
 def check(

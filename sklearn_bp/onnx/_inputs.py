@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from .._estimators.ensemble import TableEnsemble
 from .._inputs.columns import Column, Frame
 from .._inputs.features import convert
-from .._network.arrays import Array
+from .._network.arrays import Array, dense
 from ._graph import Graph, Value
 from ._networks import GAP_SPELLINGS
 
@@ -37,8 +37,7 @@ def check_columns(model: BaseEstimator, sample: Any) -> None:
 def one_matrix(sample: Any) -> tuple[Value, Feed]:
     """Return the input X."""
     if sparse.issparse(sample) or not any(c.kind.startswith("text") for c in Frame(sample)):
-        matrix = convert(sample)  # NaN may pass: a Pipeline may impute it
-        matrix = matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+        matrix = dense(convert(sample))  # NaN may pass: a Pipeline may impute it
         matrix = matrix if matrix.dtype == np.float32 else matrix.astype(float)
         return Value("X", matrix.dtype, matrix.shape[1]), {"X": matrix}
     text = np.asarray(sample, dtype=str).astype(object)
