@@ -1,7 +1,8 @@
 """Which networks to try: a climb over λ, and then rounds of shrinking."""
 
+import math
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -36,7 +37,7 @@ class Candidate(NamedTuple):
 # Yields a recipe and the candidate that it builds on, and is sent the result.
 Search = Generator[tuple[Recipe, Candidate | None], Candidate, None]
 # Runs jobs, each a function and its arguments, and returns their results in order.
-Run = Callable[[list[tuple[Any, ...]]], Iterable[Member]]
+Run = Callable[[Iterable[tuple[Any, ...]]], list[Member]]
 
 
 def search_family(recipe: Recipe, sampled: bool) -> Search:
@@ -94,13 +95,12 @@ def find_candidates(
     candidates: list[Candidate] = []
     while requests:
         started = time.monotonic()
-        turns = -(-len(requests) * len(folds) // n_workers)
-        allowance = (deadline - started) / turns
-        jobs = [
-            (train_member, table, fold, recipe, *_start(recipe, parent, i), allowance)
+        seconds = _allowances(len(requests) * len(folds), n_workers, deadline)
+        jobs = (
+            (train_member, table, fold, recipe, *_start(recipe, parent, i), next(seconds))
             for recipe, parent in requests.values()
             for i, fold in enumerate(folds)
-        ]
+        )
         results = iter(run(jobs))
         for search, (recipe, _) in list(requests.items()):
             members = [next(results) for _ in folds]
@@ -117,6 +117,14 @@ def find_candidates(
         if deadline - time.monotonic() < (time.monotonic() - started) / 2:
             break
     return candidates
+
+
+def _allowances(n_jobs: int, n_workers: int, deadline: float) -> Iterator[float]:
+    """Yield each job's seconds as it is handed out, so that overruns do not add up."""
+    share = math.inf
+    for left in range(n_jobs, 0, -1):
+        share = min(share, (deadline - time.monotonic()) / math.ceil(left / n_workers))
+        yield share
 
 
 def _start(

@@ -116,7 +116,7 @@ class TableEnsemble(Estimator):
         return folds
 
     def _search(self, table: Table, folds: list[Fold], started: float) -> list[Candidate]:
-        def run(jobs: list[tuple[Any, ...]]) -> Iterable[Member]:
+        def run(jobs: Iterable[tuple[Any, ...]]) -> list[Member]:
             return list(parallel(delayed(function)(*given) for function, *given in jobs))
 
         def report(candidate: Candidate) -> None:

@@ -192,7 +192,7 @@ def test_max_time_ends_the_search():
             return ensemble(max_time=max_time).fit(X, y), next(clock)
 
     full, ticks = fit(None)
-    for limit in (ticks // 2, ticks // 10):
+    for limit in (ticks // 2, ticks // 5, ticks // 8, ticks // 10):
         model, used = fit(limit)
         assert 0.5 * limit < used < 1.2 * limit
         assert len(model.cv_results_["loss"]) < len(full.cv_results_["loss"])
