@@ -5,6 +5,8 @@ from glob import glob
 from setuptools import Extension, setup
 
 FOLDER = "sklearn_bp/_network/fused"
+# Let the compiler vectorise a loop that has branches, and fuse a multiply with an add.
+ARITHMETIC = ["-fno-trapping-math", "-ffp-contract=fast"]
 
 setup(
     ext_modules=[
@@ -12,8 +14,7 @@ setup(
             "sklearn_bp._network.fused._compiled",
             sources=[f"{FOLDER}/module.cpp"],
             depends=glob(f"{FOLDER}/*.h"),
-            # With no traps to fear, the compiler may vectorise a loop that has branches.
-            extra_compile_args=["-std=c++17", "-O3", "-fno-trapping-math", "-g0"],
+            extra_compile_args=["-std=c++17", "-O3", "-g0", *ARITHMETIC],
             py_limited_api=True,
             optional=True,
         )

@@ -17,6 +17,15 @@ from sklearn_bp._training.objective import sum_gradients
 
 pytestmark = pytest.mark.skipif(not fused.compiled, reason="installed without a compiler")
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+each_width = pytest.mark.usefixtures("vector_width")
+
+
+@pytest.fixture(scope="module", params=[16, 32, 64], ids="{} bytes".format)
+def vector_width(request):
+    """Hold the pass to the vectors of a lesser processor."""
+    fused._compiled.limit_vectors(request.param)
+    yield
+    fused._compiled.limit_vectors(64)
 
 
 def architecture_of(sizes, activation="logistic", loss="logistic"):
@@ -40,6 +49,7 @@ def assert_agree(architecture, theta, *block):
     assert abs(gradient - true_gradient).max() <= tolerance * (abs(true_gradient).max() + 1)
 
 
+@each_width
 @pytest.mark.parametrize("loss", ["logistic", "softmax", "linear"])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @given(
@@ -65,17 +75,20 @@ def test_it_gives_the_sums_of_the_numpy_pass(
     assert_agree(architecture, theta, X, architecture.head.targets(stored, sizes[-1]), s)
 
 
+@each_width
 @each_precision
 @pytest.mark.parametrize(
-    "sizes", [(700, 90, 3), (5, 300, 200, 40), (3000, 7), (4, 9, 1500)]
+    "sizes",
+    [(700, 90, 3), (5, 300, 200, 40), (3000, 7), (4, 9, 1500), (127, 128, 80, 64, 1)],
 )
-def test_products_that_are_cut_into_pieces(sizes, dtype):
+def test_layers_of_many_vectors(sizes, dtype):
     rng = np.random.default_rng(0)
     theta = (rng.normal(size=count_weights(sizes)) / 20).astype(dtype)
     X, y = rng.normal(size=(200, sizes[0])), rng.random((sizes[-1], 200)) < 0.3
     assert_agree(architecture_of(sizes), theta, X, y)
 
 
+@each_width
 @each_precision
 @pytest.mark.parametrize("activation", ["logistic", "tanh"])
 def test_each_function_keeps_its_digits_from_tiny_z_to_huge(activation, dtype):

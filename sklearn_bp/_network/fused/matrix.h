@@ -1,19 +1,13 @@
-// Views of matrices, and their product by scipy's BLAS.
+// Views of matrices, and the memory behind them.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
-// scipy's BLAS takes pointers to integers of 32 or of 64 bits, by its build. On a
-// little-endian machine, the wider serve both.
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "The fused pass needs a little-endian machine."
-#endif
+#include "dispatch.h"
+
 using Index = std::int64_t;
-
-template <class T>
-inline void (*gemm)(const char *, const char *, Index *, Index *, Index *, T *, T *,
-                    Index *, T *, Index *, T *, T *, Index *);
 
 // Either the rows or the columns are contiguous, and lie `step` apart.
 template <class T> struct Matrix {
@@ -37,27 +31,27 @@ template <class T> struct Matrix {
 
 template <class T> Matrix(T *, Index, Index, Index, bool) -> Matrix<T>;
 
-// Up to this many multiply-adds, OpenBLAS multiplies without first repacking the factors.
-constexpr Index SMALL_PRODUCT = 1000000, SHORTEST_PIECE = 24;
-
-// out = kept·out + left·right, in pieces along the longest side.
-template <class T> void product(Matrix<T> left, Matrix<T> right, Matrix<T> out, T kept) {
-    if (out.by_rows)
-        return product(right.transposed(), left.transposed(), out.transposed(), kept);
-    const bool cut_inner = left.columns > out.columns;
-    const Index side = std::max(left.columns, out.columns);
-    Index most = SMALL_PRODUCT / (out.rows * std::min(left.columns, out.columns));
-    most = most < SHORTEST_PIECE ? side : most;
-    const Index pieces = (side + most - 1) / most;
-    for (Index piece = 0; piece < pieces; ++piece) {
-        const Index start = side * piece / pieces,
-                    count = side * (piece + 1) / pieces - start;
-        auto a = cut_inner ? left.column_range(start, count) : left;
-        auto b =
-            cut_inner ? right.row_range(start, count) : right.column_range(start, count);
-        auto c = cut_inner ? out : out.column_range(start, count);
-        T one = 1, beta = cut_inner && piece ? 1 : kept;
-        gemm<T>(a.by_rows ? "T" : "N", b.by_rows ? "T" : "N", &c.rows, &c.columns,
-                &a.columns, &one, a.data, &a.step, b.data, &b.step, &beta, c.data, &c.step);
-    }
+// Copy `from`, whose lines run the same way, into the corner of `to`.
+template <class From, class T> LOOP void copy_lines(Matrix<From> from, Matrix<T> to) {
+    if (!from.by_rows) from = from.transposed(), to = to.transposed();
+    for (Index i = 0; i < from.rows; ++i)
+        for (Index j = 0; j < from.columns; ++j)
+            to.data[i * to.step + j] = T(from.data[i * from.step + j]);
 }
+
+// Hands out zeroed matrices whose lines begin on cache lines.
+template <class T> class Scratch {
+    std::vector<std::vector<T>> buffers;
+
+  public:
+    Matrix<T> zeros(Index rows, Index columns, bool by_rows = false) {
+        constexpr Index line = 64 / sizeof(T);
+        Index lines = ((by_rows ? columns : rows) + line - 1) / line;
+        lines += lines % 8 == 0; // or they would all compete for a few sets of the cache
+        Matrix<T> matrix{nullptr, rows, columns, lines * line, by_rows};
+        T *data = buffers.emplace_back(matrix.extent() + line).data();
+        matrix.data =
+            data + (line - reinterpret_cast<std::uintptr_t>(data) / sizeof(T) % line);
+        return matrix;
+    }
+};

@@ -74,29 +74,15 @@ PyObject *sum_gradients(PyObject *, PyObject *arguments) {
     return has_memory ? PyFloat_FromDouble(loss) : PyErr_NoMemory();
 }
 
-// Take a function from the table that scipy.linalg.cython_blas offers to compiled code.
-template <class Function> bool link(PyObject *table, const char *name, Function &function) {
-    PyObject *capsule = PyMapping_GetItemString(table, name);
-    if (!capsule) return false;
-    function = reinterpret_cast<Function>(
-        PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)));
-    Py_DECREF(capsule);
-    return function;
+PyObject *limit_vectors(PyObject *, PyObject *arguments) {
+    return PyArg_ParseTuple(arguments, "i", &widest) ? Py_NewRef(Py_None) : nullptr;
 }
 
-PyMethodDef methods[] = {{"sum_gradients", sum_gradients, METH_VARARGS, nullptr}, {}};
+PyMethodDef methods[] = {{"sum_gradients", sum_gradients, METH_VARARGS, nullptr},
+                         {"limit_vectors", limit_vectors, METH_VARARGS, nullptr},
+                         {}};
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_compiled", nullptr, 0, methods};
 
 } // namespace
 
-PyMODINIT_FUNC PyInit__compiled() {
-    PyObject *blas = PyImport_ImportModule("scipy.linalg.cython_blas");
-    PyObject *table = blas ? PyObject_GetAttrString(blas, "__pyx_capi__") : nullptr;
-    const bool linked =
-        table && link(table, "sgemm", gemm<float>) && link(table, "dgemm", gemm<double>);
-    Py_XDECREF(table);
-    Py_XDECREF(blas);
-    if (linked) return PyModule_Create(&definition);
-    PyErr_SetString(PyExc_ImportError, "scipy offers no BLAS to compiled code.");
-    return nullptr;
-}
+PyMODINIT_FUNC PyInit__compiled() { return PyModule_Create(&definition); }

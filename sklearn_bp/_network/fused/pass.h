@@ -8,6 +8,7 @@
 #include "dispatch.h"
 #include "functions.h"
 #include "matrix.h"
+#include "product.h"
 
 // Numbered as in __init__.py.
 enum Activation { LOGISTIC, TANH, RELU, IDENTITY };
@@ -16,7 +17,7 @@ enum Head { SIGMOIDS, SOFTMAX, LINEAR };
 constexpr Index TILE = 96; // samples
 
 // a = g(z), in place.
-template <class T> void activate(Activation g, T *z, Index n) {
+template <class T> LOOP void activate(Activation g, T *z, Index n) {
     if (g == LOGISTIC)
         for (Index i = 0; i < n; ++i) z[i] = sigmoid(z[i]);
     if (g == TANH)
@@ -26,7 +27,7 @@ template <class T> void activate(Activation g, T *z, Index n) {
 }
 
 // δ ⊙= g′(z), from a = g(z).
-template <class T> void apply_slope(Activation g, const T *a, T *delta, Index n) {
+template <class T> LOOP void apply_slope(Activation g, const T *a, T *delta, Index n) {
     if (g == LOGISTIC)
         for (Index i = 0; i < n; ++i) delta[i] *= a[i] * (1 - a[i]);
     if (g == TANH)
@@ -38,11 +39,12 @@ template <class T> void apply_slope(Activation g, const T *a, T *delta, Index n)
 // Turn z(L) into s·δ(L), and add each sample's s·term of J to `losses`. Rows are whole
 // tiles, of which only the first `n` samples are real.
 template <class T>
-void loss_and_delta(Head head, T *scores, const T *targets, const double *sample_weight,
-                    Index outputs, Index n, double *losses) {
+LOOP void loss_and_delta(Head head, T *scores, const T *targets,
+                         const double *sample_weight, Index outputs, Index n,
+                         double *losses) {
     T s[TILE] = {}, terms[TILE] = {};
     std::copy_n(sample_weight, n, s);
-    const auto each = [&](auto step) {
+    const auto each = [&](auto step) __attribute__((always_inline)) {
         for (Index k = 0; k < outputs; ++k)
             for (Index i = 0; i < TILE; ++i)
                 step(scores[k * TILE + i], targets[k * TILE + i], i);
@@ -72,30 +74,6 @@ void loss_and_delta(Head head, T *scores, const T *targets, const double *sample
     }
     for (Index i = 0; i < n; ++i) losses[i] += sample_weight[i] * terms[i];
 }
-
-// Copy `from`, whose lines run the same way, into the corner of `to`.
-template <class From, class T> void copy_lines(Matrix<From> from, Matrix<T> to) {
-    if (!from.by_rows) from = from.transposed(), to = to.transposed();
-    for (Index i = 0; i < from.rows; ++i)
-        for (Index j = 0; j < from.columns; ++j)
-            to.data[i * to.step + j] = T(from.data[i * from.step + j]);
-}
-
-// Hands out zeroed matrices whose lines begin on cache lines.
-template <class T> class Scratch {
-    std::vector<std::vector<T>> buffers;
-
-  public:
-    Matrix<T> zeros(Index rows, Index columns, bool by_rows = false) {
-        constexpr Index line = 64 / sizeof(T);
-        const Index step = ((by_rows ? columns : rows) + line - 1) / line * line;
-        Matrix<T> matrix{nullptr, rows, columns, step, by_rows};
-        T *data = buffers.emplace_back(matrix.extent() + line).data();
-        matrix.data =
-            data + (line - reinterpret_cast<std::uintptr_t>(data) / sizeof(T) % line);
-        return matrix;
-    }
-};
 
 // One Θ, with the bias in its last column, and what passes through it.
 template <class T> struct Layer {
@@ -167,8 +145,9 @@ template <class T> class Pass {
         for (const auto &layer : layers) {
             const auto a = layer.input.column_range(0, n), z = layer.z.column_range(0, n);
             for (Index i = 0; i < n; ++i) a(a.rows - 1, i) = 1;
-            product(layer.Theta, a, z, T(0));
-            if (&layer != &layers.back()) vectorised<activate<T>>(g, z.data, z.extent());
+            if (&layer == &layers.back()) return dot_products(layer.Theta, a, z);
+            product(layer.Theta, a, z, false);
+            vectorised<activate<T>>(g, z.data, z.extent());
         }
     }
 
@@ -176,10 +155,10 @@ template <class T> class Pass {
         for (std::size_t l = layers.size(); l--;) {
             const auto a = layers[l].input.column_range(0, n);
             const auto delta = layers[l].delta.column_range(0, n);
-            product(delta, a.transposed(), layers[l].Delta, T(1));
+            product(delta, a.transposed(), layers[l].Delta, true);
             if (l == 0) return;
             const auto below = layers[l - 1].delta.column_range(0, n);
-            product(layers[l].W.transposed(), delta, below, T(0));
+            product(layers[l].W.transposed(), delta, below, false);
             vectorised<apply_slope<T>>(g, a.data, below.data, below.extent());
         }
     }
