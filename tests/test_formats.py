@@ -32,8 +32,9 @@ def stored_rows(expected):
     rows, names = expected["rows"], expected["attributes"].get("feature_names_in_")
     if names is None:
         return np.array(rows, expected.get("dtype"))
-    frame = pd.DataFrame(rows, columns=names)
-    return frame.astype(dict.fromkeys(expected.get("dates", []), "datetime64[ns]"))
+    dtypes = dict.fromkeys(expected.get("dates", []), "datetime64[ns]")
+    dtypes |= dict.fromkeys(expected.get("durations", []), "timedelta64[ns]")
+    return pd.DataFrame(rows, columns=names).astype(dtypes)
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.[np][pk][zl]")), ids=str)
@@ -62,7 +63,7 @@ def test_models_from_every_release_open_whole(path):
         assert_allclose(method(rows), expected["after_partial_fit"], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("release", "count"), [("1.0", 18), ("1.1", 16)])
+@pytest.mark.parametrize(("release", "count"), [("1.0", 18), ("1.1", 24)])
 def test_the_fixtures_are_there(release, count):
     assert len(list(FIXTURES.glob(f"{release}/*.[np][pk][zl]"))) == count
 
