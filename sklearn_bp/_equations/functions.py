@@ -8,13 +8,13 @@ import numpy as np
 from .._inputs.features import check_no_ones, read_features, refuse_dask
 from .._inputs.labels import check_length
 from .._inputs.options import check_options
-from .._inputs.regression import Regression
+from .._inputs.regression import QUANTITY_HEADS, check_domain, read_quantities
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.thetas import read_thetas
 from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array, Matrix, dense, precision_of
 from .._network.backprop import backward_pass, forward_pass, weighted_input
-from .._network.heads import HEADS, ClassHead
+from .._network.heads import HEADS, QuantityHead
 from .._network.network import Architecture
 from .._network.parameters import layer_sizes, roll, to_layers, unroll
 from .._network.penalty import Penalty
@@ -43,8 +43,9 @@ def forward(
         The inputs a(1), without a column of ones.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
-        Sets the function of the output layer: sigmoids, a softmax, sigmoids, none or exp.
+    loss : str, default="logistic"
+        `BPClassifier`'s "logistic", "softmax" or "squared_error", or `BPRegressor`'s
+        "poisson", "gamma" or "linear", which it calls "squared_error".
 
     Returns
     -------
@@ -83,12 +84,12 @@ def backward(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The inputs, without a column of ones.
     Y : array-like of shape (n_samples, n_outputs)
-        One-hot targets; one column of 0 and 1 for a lone output. Under "linear" and
-        "poisson", the quantities themselves.
+        One-hot targets; one column of 0 and 1 for a lone output. Under "linear",
+        "poisson" and "gamma", the quantities themselves.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
-        As in `BPClassifier`. "linear" is `BPRegressor`'s "squared_error".
+    loss : str, default="logistic"
+        As in `forward`.
 
     Returns
     -------
@@ -132,16 +133,16 @@ def cost_and_gradient(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The inputs, without a column of ones.
     Y : array-like of shape (n_samples, n_outputs)
-        One-hot targets; one column of 0 and 1 for a lone output. Under "linear" and
-        "poisson", the quantities themselves.
+        One-hot targets; one column of 0 and 1 for a lone output. Under "linear",
+        "poisson" and "gamma", the quantities themselves.
     alpha : float, default=0.0
         The penalty λ, which spares the biases.
     sample_weight : array-like of shape (n_samples,), default=None
         Multiplies each row's loss; m becomes the weights' sum.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
-    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
-        As in `BPClassifier`. "linear" is `BPRegressor`'s "squared_error".
+    loss : str, default="logistic"
+        As in `forward`.
 
     Returns
     -------
@@ -204,9 +205,11 @@ def _read_targets(Y: Any, n_rows: int, architecture: Architecture) -> Array:
     n_outputs = architecture.sizes[-1]
     if Y.ndim == 1 and n_outputs == 1:
         Y = Y[:, np.newaxis]
-    if not isinstance(architecture.head, ClassHead):
-        loss = "poisson" if architecture.head.out_activation == "exp" else "squared_error"
-        Y = Regression(loss).read(Y, n_rows).reshape(n_rows, -1)
+    if isinstance(architecture.head, QuantityHead):
+        Y = read_quantities(Y, "y")
+        check_length("y", len(Y), n_rows)
+        check_domain(Y, architecture.head, QUANTITY_HEADS)
+        Y = Y.reshape(n_rows, -1)
         if Y.shape[1] != n_outputs:
             raise ValueError(
                 f"Y must have {n_outputs} column(s), one for each row of the last Θ."
@@ -219,7 +222,7 @@ def _read_targets(Y: Any, n_rows: int, architecture: Architecture) -> Array:
             f"{_one_hot_advice(Y, n_outputs)}"
         )
     check_length("Y", len(Y), n_rows)
-    if architecture.head.out_activation == "softmax" and (Y.sum(axis=1) != 1).any():
+    if architecture.head.exclusive and (Y.sum(axis=1) != 1).any():
         raise ValueError(
             "loss='softmax' needs a one-hot Y, with exactly one 1 per row. For "
             "multilabel targets use loss='logistic'."

@@ -81,7 +81,7 @@ def check_gradient(
         As in `cost_and_gradient`.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         As in `cost_and_gradient`. Exactly at its kink, relu has no gradient to check.
-    loss : {"logistic", "softmax", "squared_error", "linear", "poisson"}, default="logistic"
+    loss : str, default="logistic"
         As in `cost_and_gradient`.
     step : float, default=1e-5
         ε. Where it gives a mismatch, ε/10 and ε/100 are tried too, since a step

@@ -365,8 +365,9 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
 
     def _multilabel_format(self) -> str | None:
         # The default serves a model whose public attributes were set by hand.
-        sigmoids = self.out_activation_ != "softmax" and np.shape(self.coefs_[-1])[1] > 1
-        guess = "dense" if sigmoids and self.loss == "softmax" else None
+        fitted = HEADS[self.out_activation_]
+        sigmoids = not fitted.exclusive and np.shape(self.coefs_[-1])[1] > 1
+        guess = "dense" if sigmoids and HEADS.get(self.loss, fitted).exclusive else None
         return getattr(self, "_multilabel", guess)
 
     def _head(self) -> Head:

@@ -73,7 +73,9 @@ class NetworkRegressor(RegressorMixin, NetworkPredictor):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = any(
+            self.loss == name and not head.has_negative for name, head in LOSSES.items()
+        )
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

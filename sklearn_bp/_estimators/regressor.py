@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from .._inputs.regression import Regression
-from .._network.heads import HEADS, Head
+from .._inputs.regression import LOSSES, Regression
+from .._network.heads import Head
 from .base import PublicModule
 from .quantities import NetworkRegressor
 from .single import SingleNetwork
@@ -24,15 +24,15 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     normalize_y : bool, default=True
-        Whether to train on each output standardised (under "poisson", divided by its
-        mean), so that λ means the same in any unit. Without it J is MLPRegressor's.
+        Whether to train on each output standardised (under "poisson" and "gamma", divided
+        by its mean), so that λ means the same in any unit. Without it J is MLPRegressor's.
     solver : {"lbfgs", "sgd", "adam"}, default="lbfgs"
         Preconditioned L-BFGS on all rows at once, or a mini-batch method.
     alpha : float, default=3.0
         The penalty λ.
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        ½·Σ(h − y)² with h = z, or half the Poisson deviance with h = exp(z), for counts
-        and prices.
+    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
+        ½·Σ(h − y)² with h = z, or half a deviance with h = exp(z): Poisson's for counts,
+        which may be 0, and gamma's for positive amounts, whose errors grow with their size.
     max_iter, tol, n_init, random_state, verbose, warm_start : optional
         As in `BPClassifier`, with the same defaults.
     batch_size, learning_rate, learning_rate_init, power_t, shuffle, momentum : optional
@@ -171,7 +171,11 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
         return self
 
     def _head(self) -> Head:
-        return HEADS["poisson" if self.out_activation_ == "exp" else "linear"]()
+        # Several losses share a link, and set_params must not change predictions.
+        heads = {
+            k: h for k, h in LOSSES.items() if h.out_activation == self.out_activation_
+        }
+        return heads.get(self.loss, next(iter(heads.values())))()
 
     def _keep_task(self, task: Regression) -> None:
         self._target_moments = np.array([task.mean, task.spread])
@@ -180,7 +184,7 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
         n_outputs, head = task.output_layer()
         if (n_outputs, head.out_activation) != (self.n_outputs_, self.out_activation_):
             raise ValueError(
-                f"{resumed_by} cannot change the loss, or the number of outputs from "
-                f"{self.n_outputs_}. Got loss={self.loss!r} and {n_outputs}. Fit afresh "
-                "instead."
+                f"{resumed_by} cannot change the loss to one of another link, or the "
+                f"number of outputs from {self.n_outputs_}. Got loss={self.loss!r} and "
+                f"{n_outputs}. Fit afresh instead."
             )

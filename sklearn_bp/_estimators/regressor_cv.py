@@ -22,10 +22,10 @@ class BPRegressorCV(NetworkRegressor, AlphaSearch):
     cv : int, splitter or iterable of (train, test), default=5
         An integer means that many folds of consecutive rows.
     scoring : str or callable, default=None
-        Any scorer. None is the negative mean squared error or, under "poisson", deviance.
+        Any scorer. None is the negative mean squared error or deviance, as `loss` says.
     n_jobs : int, default=None
         How many folds joblib runs at once. It does not change the result.
-    loss : {"squared_error", "poisson"}, default="squared_error"
+    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
         As in `BPRegressor`.
     max_iter, tol, n_init, random_state, verbose : optional
         As in `BPClassifierCV`, with the same defaults.

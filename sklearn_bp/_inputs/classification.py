@@ -79,7 +79,7 @@ class Classification:
 
     def output_layer(self, n_outputs: int | None = None) -> tuple[int, Head]:
         """Return its size, which a fitted network may dictate, and its head."""
-        lone = self.loss == "softmax" and len(self.classes) == 2 and not self.multilabel
+        lone = HEADS[self.loss].exclusive and len(self.classes) == 2 and not self.multilabel
         n_outputs = n_outputs or (1 if lone else len(self.classes))
         return n_outputs, HEADS[self.loss].build(n_outputs, bool(self.multilabel))
 

@@ -1,6 +1,6 @@
 """The task of predicting quantities, and `normalize_y`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -8,18 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from .._network.arrays import Array
-from .._network.heads import HEADS, Head
+from .._network.heads import HEADS, Linear, QuantityHead
 from .._network.network import FittedNetwork
 from .labels import check_length, is_missing, to_array
 
-# The regressors' losses, under MLPRegressor's names, and their heads.
-LOSSES = {"squared_error": "linear", "poisson": "poisson"}
+QUANTITY_HEADS = {k: head for k, head in HEADS.items() if issubclass(head, QuantityHead)}
+# The regressors' losses, under MLPRegressor's names.
+LOSSES = {"squared_error" if h is Linear else k: h for k, h in QUANTITY_HEADS.items()}
 # A spread below this share of the mean is the rounding error of a constant.
 _CONSTANT = 1e-14
 # Beyond this ratio of mean to spread, float32 weights could not resolve the targets.
 _MAX_OFFSET = 1e3
-_ZERO = 1e-30  # under a log link
-_RESOLUTION = 2.0**-26  # of normalised targets
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,16 @@ class Regression:
     mean: Array = field(default_factory=lambda: np.empty(0))
     spread: Array = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def head(self) -> QuantityHead:
+        """The head of the loss."""
+        return LOSSES[self.loss]()
+
     def read(self, y: Any, n_rows: int | None = None) -> Array:
         values = read_quantities(y, "y")
         if n_rows is not None:
             check_length("y", len(values), n_rows)
-        if self.loss == "poisson" and (values < 0).any():
-            raise ValueError("loss='poisson' needs y of at least 0, but some is negative.")
+        check_domain(values, self.head, LOSSES)
         return values[:, 0] if values.shape[1:] == (1,) else values
 
     def describe(self, y: Array, sample_weight: Array | None) -> Self:
@@ -52,14 +55,14 @@ class Regression:
     def encode(self, y: Array, sample_weight: Array | None) -> tuple[Array, Array | None]:
         y, s = y.reshape(len(y), -1), sample_weight
         if self.normalize:
-            offset, unit = self._offset_and_unit()
+            offset, unit = self.offset_and_unit()
             y = (y - offset) / np.where(unit > 0, unit, np.inf)
             # Other units move the last bits, which a long fit would magnify.
-            y = np.rint(y / _RESOLUTION) * _RESOLUTION
+            y = self.head.rounded(y)
         return y, None if s is None or (s == 1).all() else s
 
-    def output_layer(self, n_outputs: int | None = None) -> tuple[int, Head]:
-        return len(self.mean), HEADS[LOSSES[self.loss]]()
+    def output_layer(self, n_outputs: int | None = None) -> tuple[int, QuantityHead]:
+        return len(self.mean), self.head
 
     def check_matches(self, other: Self) -> None:
         if len(other.mean) != len(self.mean):
@@ -72,13 +75,9 @@ class Regression:
         if not self.normalize:
             return network
         *hidden, (b, W) = network.layers
-        offset, unit = self._offset_and_unit()
-        varies = self.spread > 0
+        offset, unit = self.offset_and_unit()
         dtype = float if (abs(offset) > _MAX_OFFSET * unit).any() else W.dtype
-        if self.loss == "poisson":
-            last = b * varies + np.log(unit.clip(min=_ZERO)), W * varies[:, np.newaxis]
-        else:
-            last = b * unit + offset, W * unit[:, np.newaxis]
+        last = self.head.in_own_units((b, W), self.mean, self.spread)
         layers = [(b.astype(dtype), W.astype(dtype)) for b, W in (*hidden, last)]
         return network._replace(layers=layers)
 
@@ -87,21 +86,14 @@ class Regression:
         if not self.normalize:
             return network
         *hidden, (b, W) = network.layers
-        offset, unit = self._offset_and_unit()
-        if self.loss == "poisson":
-            # An output that was always zero has no scale yet, and starts at the mean.
-            last = np.where(b > np.log(2 * _ZERO), b - np.log(unit.clip(min=_ZERO)), 0), W
-        else:
-            unit = np.where(unit > 0, unit, np.inf)
-            last = (b - offset) / unit, W / unit[:, np.newaxis]
+        last = self.head.in_training_units((b, W), self.mean, self.spread)
         return network._replace(
             layers=[*hidden, (last[0].astype(W.dtype), last[1].astype(W.dtype))]
         )
 
-    def _offset_and_unit(self) -> tuple[Array, Array]:
-        if self.loss == "poisson":
-            return np.zeros_like(self.mean), self.mean
-        return self.mean, self.spread
+    def offset_and_unit(self) -> tuple[Array, Array]:
+        """Return what `encode` takes from each output, and then divides it by."""
+        return self.head.offset_and_unit(self.mean, self.spread)
 
     def _pooled(self, means: Array, spreads: Array, m: Array) -> Self:
         """Join groups of rows, each of which has a mean, a spread and a weight."""
@@ -113,6 +105,21 @@ class Regression:
             raise ValueError("The variance of y overflowed. Divide y by a constant.")
         spread[spread <= _CONSTANT * abs(mean)] = 0
         return replace(self, m=float(m.sum()), mean=mean, spread=spread)
+
+
+def check_domain(
+    y: Array, head: QuantityHead, losses: Mapping[str, type[QuantityHead]]
+) -> None:
+    """Raise if the head refuses some y, and name the last of `losses` that would not."""
+    if count := head.refuses(y).any(axis=tuple(range(1, y.ndim))).sum():
+        name = next(name for name, kind in losses.items() if kind is type(head))
+        other = [name for name, kind in losses.items() if not kind.refuses(y).any()][-1]
+        bound = "of at least 0" if head.has_zero else "above 0"
+        fault = "negative" if head.has_zero else "zero or negative"
+        raise ValueError(
+            f"loss={name!r} needs y {bound}, but it is {fault} in {count:,} row(s). "
+            f"Use loss={other!r}, or drop those rows."
+        )
 
 
 def read_quantities(y: Any, name: str) -> Array:

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 
 from .._estimators.search import AlphaSearch
 from .._estimators.single import SingleNetwork
+from .._inputs.regression import LOSSES
 from ._shared import axes, find
 
 
@@ -155,8 +156,8 @@ class AlphaPathDisplay:
             np.column_stack([v for k, v in folds.items() if k.endswith(suffix)])
             for suffix in ("train_score", "test_score")
         )
-        default = {"poisson": "mean_poisson_deviance"}.get(model.loss, "mean_squared_error")
-        name = model.scoring or f"neg_{'log_loss' if is_classifier(model) else default}"
+        default = "log_loss" if is_classifier(model) else LOSSES[model.loss].metric
+        name = model.scoring or f"neg_{default}"
         name = name.replace("neg_", "negative ") if isinstance(name, str) else "score"
         display = cls(model.alphas_, train, test, model.alpha_, name.replace("_", " "))
         return display.plot(ax, **line_kw)

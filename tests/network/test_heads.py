@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn import metrics
 
 from sklearn_bp._network.heads import HEADS, ClassHead
 
@@ -16,7 +17,7 @@ def test_the_best_constant_is_a_minimum_and_has_the_stated_cost(loss, seed, n_ou
     n_classes = max(n_outputs, 2)
     stored = np.r_[:n_classes, rng.integers(n_classes, size=20)]
     if not isinstance(head, ClassHead):
-        stored = rng.poisson(3.0, (20, n_outputs)) / 2
+        stored = (rng.poisson(3.0, (20, n_outputs)) + (not head.has_zero)) / 2
     y = head.targets(stored, n_outputs)
     mean = y.mean(axis=1)
     z = np.tile(head.best_constant(mean, 1e12)[:, np.newaxis], y.shape[1])
@@ -36,3 +37,61 @@ def test_the_second_derivative_is_the_slope_of_delta(loss, seed, j, k):
     )
     h = head.output(z, np.empty_like(z))
     assert_allclose(head.second_derivative(h, j, k), (above - below) / 2e-6, atol=1e-6)
+
+
+def sample(loss, seed, n_outputs):
+    """Return a head, some z(L), and targets as the rows store them."""
+    rng, head = np.random.default_rng(seed), HEADS[loss].build(n_outputs)
+    z = rng.normal(size=(n_outputs, 20))
+    if isinstance(head, ClassHead):
+        return head, z, rng.integers(max(n_outputs, 2), size=20)
+    return head, z, (rng.poisson(1.0, (20, n_outputs)) + (not head.has_zero)) / 2
+
+
+every_head = pytest.mark.parametrize("loss", HEADS)
+samples = given(seed=st.integers(0, 2**32), n_outputs=st.integers(1, 4))
+
+
+@every_head
+@samples
+def test_delta_is_the_slope_of_the_loss(loss, seed, n_outputs):
+    head, z, stored = sample(loss, seed, n_outputs)
+    y, step = head.targets(stored, n_outputs), 1e-6 * np.eye(n_outputs)[:, -1:]
+    above, below = (head.loss_and_delta(z + e, y, np.empty)[0] for e in (step, -step))
+    delta = head.loss_and_delta(z, y, np.empty)[1]
+    assert_allclose(delta[-1], (above - below) / 2e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["linear", "poisson", "gamma"])
+@samples
+def test_the_curvature_is_the_slope_of_delta_where_y_is_h(loss, seed, n_outputs):
+    head, z, _ = sample(loss, seed, n_outputs)
+    h = head.predict(z)
+    above, below = (head.loss_and_delta(z + e, h, np.empty)[1] for e in (1e-6, -1e-6))
+    assert_allclose(head.curvature(h), (above - below) / 2e-6, atol=1e-6)
+
+
+@every_head
+@samples
+def test_the_deviance_is_scikit_learns_for_each_candidate(loss, seed, n_outputs):
+    head, z, stored = sample(loss, seed, n_outputs)
+    candidates = [head.expected(z), head.expected(-z)]
+    outcomes = np.array([head.outcome(expected, stored) for expected in candidates])
+    for expected, ours in zip(candidates, head.deviance(outcomes, stored), strict=True):
+        if isinstance(head, ClassHead):
+            theirs = metrics.log_loss(stored, expected.T, labels=range(len(expected)))
+        else:
+            theirs = getattr(metrics, head.metric)(stored.ravel(), expected.T.ravel())
+            scaled = head.deviance(3 * expected, 3 * stored)
+            assert_allclose(scaled, 3**head.degree * ours, atol=1e-12)
+        assert ours.mean() == pytest.approx(theirs)
+
+
+@every_head
+@samples
+def test_a_shift_leads_from_one_link_to_another(loss, seed, n_outputs):
+    head, z, _ = sample(loss, seed, n_outputs)
+    start, end = head.expected(z), head.expected(z[:, ::-1])
+    assert_allclose(head.shifted(start, head.link(end) - head.link(start)), end)
+    extreme = head.expected(1e4 * z)
+    assert np.isfinite([head.link(0 * extreme), head.shifted(extreme, 1e4 * start)]).all()

@@ -2,9 +2,9 @@
 
 from .base import Head
 from .classes import ClassHead, Sigmoids, Softmax, SquaredError
-from .quantities import Linear, Poisson
+from .quantities import Gamma, Linear, Poisson, QuantityHead
 
-__all__ = ["HEADS", "ClassHead", "Head", "Linear", "Sigmoids", "Softmax"]
+__all__ = ["HEADS", "ClassHead", "Head", "Linear", "QuantityHead", "Sigmoids", "Softmax"]
 
 # By the name of the loss.
 HEADS: dict[str, type[Head]] = {
@@ -13,4 +13,5 @@ HEADS: dict[str, type[Head]] = {
     "squared_error": SquaredError,
     "linear": Linear,
     "poisson": Poisson,
+    "gamma": Gamma,
 }

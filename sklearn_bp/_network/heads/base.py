@@ -12,10 +12,16 @@ from ..arrays import Allocator, Array
 Average = Callable[[Callable[[Array], Array]], Array]
 
 
+def floored_log(x: Array) -> Array:
+    """ln x, where 0 counts as the least number of full precision."""
+    return np.asarray(np.log(np.maximum(x, np.finfo(x.dtype).tiny)))
+
+
 class Head(ABC):
     """A link and its loss. Losses work from z(L), never from a clipped h."""
 
     out_activation: ClassVar[str]  # the link's name, for `out_activation_`
+    exclusive: ClassVar[bool] = False  # whether the outputs add up to 1
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> "Head":
@@ -53,6 +59,26 @@ class Head(ABC):
     @abstractmethod
     def score_terms(self, z: Array, y: Array) -> Array:
         """Return the values, one column per sample, whose means give `score`."""
+
+    @abstractmethod
+    def expected(self, z: Array) -> Array:
+        """Return what an ensemble averages: every class's probability, or h."""
+
+    @abstractmethod
+    def outcome(self, expected: Array, stored: Array) -> Array:
+        """Return all that `deviance` needs of a prediction. It is linear in that."""
+
+    @abstractmethod
+    def deviance(self, outcome: Array, stored: Array) -> Array:
+        """Return each sample's loss as scikit-learn has it. Leading axes are kept."""
+
+    @abstractmethod
+    def link(self, expected: Array) -> Array:
+        """Return a prediction on the scale of z(L), and finite."""
+
+    @abstractmethod
+    def shifted(self, expected: Array, shift: Array) -> Array:
+        """Return the prediction whose `link` is greater by `shift`."""
 
     def second_derivative(self, h: Array, j: int, k: int) -> Array:
         """Return the term's derivative in the j-th and then the k-th z(L)."""

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, expit, softmax
 
 from ..activations import sigmoid
 from ..arrays import Allocator, Array
-from .base import Average, Head
+from .base import Average, Head, floored_log
 
 
 def _log_sigmoid(z: Array) -> Array:
@@ -70,12 +70,30 @@ class ClassHead(Head):
             return np.asarray(-_log_sigmoid(np.where(y, z, -z)).mean(axis=0))
         return np.asarray(-(self.predict_log_proba(z) * y).sum(axis=0))
 
+    def expected(self, z: Array) -> Array:
+        if len(z) == 1:
+            return np.asarray(expit(z * [[-1], [1]]))
+        return np.asarray(softmax(self.log_output(z), axis=0))
+
+    def outcome(self, expected: Array, stored: Array) -> Array:
+        return np.take_along_axis(expected, stored[np.newaxis], axis=0)
+
+    def deviance(self, outcome: Array, stored: Array) -> Array:
+        return np.asarray(-np.log(np.maximum(outcome[..., 0, :], 1e-15)))
+
+    def link(self, expected: Array) -> Array:
+        logs = floored_log(expected)
+        return np.asarray(logs - logs.mean(axis=0))
+
+    def shifted(self, expected: Array, shift: Array) -> Array:
+        return np.asarray(softmax(floored_log(expected) + shift, axis=0))
+
     def decision_slopes(self, z: Array) -> Array:
         """Return ∂ decision_function / ∂z, as decisions × outputs × samples."""
         if self.multilabel or len(z) != 2:
             return np.repeat(np.eye(len(z), dtype=z.dtype)[..., np.newaxis], z.shape[1], 2)
         # ln g has the slope 1 − g. Under softmax the log odds are z₁ − z₀.
-        h = 0 if self.out_activation == "softmax" else self.output(z, np.empty_like(z))
+        h = 0 if self.exclusive else self.output(z, np.empty_like(z))
         return np.asarray((np.ones_like(z) - h) * np.array([[[-1], [1]]], z.dtype))
 
     def decision_function(self, z: Array) -> Array:
@@ -177,6 +195,7 @@ class Softmax(ClassHead):
     """−ln h of the true class, and δ = h − y."""
 
     out_activation = "softmax"
+    exclusive = True
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> Head:

@@ -1,35 +1,55 @@
 """The heads for regression."""
 
+from abc import abstractmethod
+from typing import ClassVar
+
 import numpy as np
 from scipy.special import xlogy
 
 from ..arrays import Allocator, Array
-from .base import Average, Head
+from ..backprop import Layer
+from .base import Average, Head, floored_log
+
+_ZERO = 1e-30  # under a log link
+_RESOLUTION = 2.0**-26  # of normalised targets
+# An ensemble's h stays within e^±this, which leaves float32 room to weigh and add.
+MAX_EXPONENT = 60
 
 
-class Linear(Head):
-    """h = z, with ½ Σ (h − y)² and δ = h − y."""
+class QuantityHead(Head):
+    """One output per quantity."""
 
-    out_activation = "identity"
+    metric: ClassVar[str]  # scikit-learn's name for the mean of `deviance`
+    degree: ClassVar[int]  # `deviance` scales as this power of y's unit
+    has_negative: ClassVar[bool] = True  # whether y may be below 0
+    has_zero: ClassVar[bool] = True
+
+    @classmethod
+    def refuses(cls, y: Array) -> Array:
+        """Tell which values the loss is not defined for."""
+        return np.asarray((y < 0) & (not cls.has_negative) | (y == 0) & (not cls.has_zero))
+
+    @abstractmethod
+    def offset_and_unit(self, mean: Array, spread: Array) -> tuple[Array, Array]:
+        """Return what normalising takes from y, and then divides it by."""
+
+    @abstractmethod
+    def in_own_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
+        """Return the output layer for y itself, given that for the normalised y."""
+
+    @abstractmethod
+    def in_training_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
+        """Undo `in_own_units`."""
+
+    def rounded(self, y: Array) -> Array:
+        """Drop the last bits of a normalised y."""
+        return np.asarray(np.rint(y / _RESOLUTION) * _RESOLUTION)
 
     def targets(self, stored: Array, n_outputs: int) -> Array:
         return np.ascontiguousarray(stored.T)
 
-    def output(self, z: Array, out: Array) -> Array:
-        return np.positive(z, out=out)
-
-    def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
-        error = np.subtract(z, y, out=empty(z.shape, z.dtype))
-        return 0.5 * np.einsum("ki,ki->i", error, error), error
-
     def curvature(self, h: Array) -> Array:
         return np.ones_like(h)
-
-    def best_constant(self, mean: Array, m: float) -> Array:
-        return mean
-
-    def has_best_constant(self, mean: Array) -> bool:
-        return self.out_activation == "identity" or super().has_best_constant(mean)
 
     def constant_cost(self, mean: Array, average: Average) -> float:
         constant = self.best_constant(mean, np.inf)[:, np.newaxis]
@@ -45,14 +65,91 @@ class Linear(Head):
         error, mean, square = means.reshape(3, -1)
         return r_squared(error, square - mean**2)
 
+    def outcome(self, expected: Array, stored: Array) -> Array:
+        return expected
 
-class Poisson(Linear):
-    """h = exp(z), with half the deviance, Σ y·ln(y/h) − y + h, and δ = h − y."""
 
-    out_activation = "exp"
+class Linear(QuantityHead):
+    """h = z, with ½ Σ (h − y)² and δ = h − y."""
+
+    out_activation, metric, degree = "identity", "mean_squared_error", 2
+
+    def output(self, z: Array, out: Array) -> Array:
+        return np.positive(z, out=out)
+
+    def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
+        error = np.subtract(z, y, out=empty(z.shape, z.dtype))
+        return 0.5 * np.einsum("ki,ki->i", error, error), error
+
+    def best_constant(self, mean: Array, m: float) -> Array:
+        return mean
+
+    def has_best_constant(self, mean: Array) -> bool:
+        return True
+
+    def expected(self, z: Array) -> Array:
+        return z
+
+    def deviance(self, outcome: Array, stored: Array) -> Array:
+        errors = outcome - stored.T
+        return np.asarray(np.square(errors, out=errors).mean(axis=-2))
+
+    def link(self, expected: Array) -> Array:
+        return expected
+
+    def shifted(self, expected: Array, shift: Array) -> Array:
+        return np.asarray(expected + shift)
+
+    def offset_and_unit(self, mean: Array, spread: Array) -> tuple[Array, Array]:
+        return mean, spread
+
+    def in_own_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
+        b, W = last
+        return b * spread + mean, W * spread[:, np.newaxis]
+
+    def in_training_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
+        (b, W), unit = last, np.where(spread > 0, spread, np.inf)
+        return (b - mean) / unit, W / unit[:, np.newaxis]
+
+
+class LogLink(QuantityHead):
+    """h = exp(z), for a y that is never negative."""
+
+    out_activation, has_negative = "exp", False
 
     def output(self, z: Array, out: Array) -> Array:
         return np.asarray(np.exp(z, out=out))
+
+    def best_constant(self, mean: Array, m: float) -> Array:
+        # Clear of 0, since a first partial_fit may bring only zeros.
+        return np.asarray(np.log(np.where(mean > 0, mean, max(0.5 / (m + 1), 1e-12))))
+
+    def expected(self, z: Array) -> Array:
+        return np.asarray(np.exp(z.clip(-MAX_EXPONENT, MAX_EXPONENT)))
+
+    def link(self, expected: Array) -> Array:
+        return floored_log(expected)
+
+    def shifted(self, expected: Array, shift: Array) -> Array:
+        return np.asarray(expected * self.expected(shift))
+
+    def offset_and_unit(self, mean: Array, spread: Array) -> tuple[Array, Array]:
+        return np.zeros_like(mean), mean
+
+    def in_own_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
+        (b, W), varies = last, spread > 0
+        return b * varies + np.log(mean.clip(min=_ZERO)), W * varies[:, np.newaxis]
+
+    def in_training_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
+        b, W = last
+        # An output that was always zero has no scale yet, and starts at the mean.
+        return np.where(b > np.log(2 * _ZERO), b - np.log(mean.clip(min=_ZERO)), 0), W
+
+
+class Poisson(LogLink):
+    """Half the deviance, Σ y·ln(y/h) − y + h, and δ = h − y."""
+
+    metric, degree = "mean_poisson_deviance", 1
 
     def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
         error = self.output(z, empty(z.shape, z.dtype))
@@ -62,9 +159,33 @@ class Poisson(Linear):
     def curvature(self, h: Array) -> Array:
         return h
 
-    def best_constant(self, mean: Array, m: float) -> Array:
-        # Clear of 0, since a first partial_fit may bring only zeros.
-        return np.asarray(np.log(np.where(mean > 0, mean, max(0.5 / (m + 1), 1e-12))))
+    def deviance(self, outcome: Array, stored: Array) -> Array:
+        y = stored.T
+        halves = y * (floored_log(y) - 1 - floored_log(outcome)) + outcome
+        return np.asarray(2 * halves.mean(axis=-2))
+
+
+class Gamma(LogLink):
+    """Half the deviance, Σ y/h − ln(y/h) − 1, and δ = 1 − y/h.
+
+    The second derivative is y/h. `curvature` is its expected value, 1.
+    """
+
+    metric, degree, has_zero = "mean_gamma_deviance", 0, False
+
+    def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
+        log_ratio, excess = empty((2, *z.shape), z.dtype)
+        np.expm1(np.subtract(np.log(y), z, out=log_ratio), out=excess)
+        return (excess - log_ratio).sum(axis=0), np.negative(excess, out=excess)
+
+    def deviance(self, outcome: Array, stored: Array) -> Array:
+        ratio = stored.T / outcome
+        return np.asarray(2 * (ratio - floored_log(ratio) - 1).mean(axis=-2))
+
+    def rounded(self, y: Array) -> Array:
+        # This loss minds relative errors, so a small y keeps as many digits as a large.
+        fraction, exponent = np.frexp(y.clip(min=_ZERO))
+        return np.asarray(np.ldexp(super().rounded(fraction), exponent))
 
 
 def r_squared(error: Array, variance: Array) -> float:
