@@ -56,7 +56,7 @@ def cost_of(model, X, y, **kwargs):
 def state_of(model):
     return {
         name: state_of(value) if hasattr(value, "coefs_") else value
-        for name, value in vars(model).items()
+        for name, value in model.__getstate__().items()
     }
 
 

@@ -18,7 +18,7 @@ from sklearn.base import is_classifier
 
 import sklearn_bp
 from sklearn_bp import BPClassifier, load_model
-from sklearn_bp._formats import FORMATS, STAMP, VERSION
+from sklearn_bp._formats import FORMATS, OPTIONAL, STAMP, VERSION
 from sklearn_bp._persistence.codec import ESTIMATORS
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -57,7 +57,7 @@ def test_models_from_every_release_open_whole(path):
     assert model.get_params().keys() == type(model)().get_params().keys()
     stored = FORMATS[VERSION][type(model).__name__]
     names = {*stored.parameters, *stored.attributes}
-    assert names - {"feature_names_in_"} <= set(vars(model)) <= names
+    assert names - OPTIONAL <= set(vars(model)) <= names
     if "after_partial_fit" in expected:
         model.partial_fit(rows, y)
         assert_allclose(method(rows), expected["after_partial_fit"], rtol=1e-9)

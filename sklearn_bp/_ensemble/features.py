@@ -1,4 +1,4 @@
-"""The features that a network is trained on: linear maps of each variable's slots.
+"""The features that a network is trained on: linear maps of each encoding's slots.
 
 They are never written out for all the rows. Only the maps meet the weights.
 """
@@ -9,53 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._encoder.base import Features
 from .._network.arrays import Array, Matrix
-from .encoder import Variable, soften
-
-# The softened value's size beside the ramps, which have a variance of 1 together.
-_SOFT_BESIDE_RAMPS = 0.7
-
-
-class Features(NamedTuple):
-    """The centred features of one variable."""
-
-    of_slots: Array  # a row per slot, a column per feature
-    covariance: Array
-
-
-def make_features(variable: Variable, square: Array, ramps: bool) -> Features:
-    """Map the variable's slots s, for which the mean of s·sᵀ is `square`."""
-    share = square.sum(axis=0)
-    covariance = square - np.outer(share, share)
-    n_knots = len(variable.knots)
-    if not n_knots:
-        values = np.eye(len(share))[:, share > 0]
-    else:
-        known = share[:-1] / (share[:-1].sum() or 1)
-
-        def with_gaps(values: Array) -> Array:
-            return np.vstack([values, known @ values])
-
-        if n_knots == 2:
-            values = with_gaps(np.array([[0], [np.sqrt(2)]]))
-        else:
-            values = with_gaps(soften(variable.knots, known + 1e-9)[:, np.newaxis])
-        if ramps and n_knots > 2:
-            steps = with_gaps(np.tri(n_knots, n_knots - 1, -1))
-            steps /= np.sqrt(max(np.sum(steps * (covariance @ steps)), 1e-9))
-            values = np.hstack([_SOFT_BESIDE_RAMPS * values, steps])
-        if share[-1]:
-            values = np.column_stack([values, np.eye(n_knots + 1)[-1]])
-    values = values - share @ values
-    if not share[-1]:
-        values[-1] = 0  # what training never saw counts as the average
-    # Rounded, so that a change of units, which moves the last bits, changes nothing.
-    values = values.astype(np.float32).astype(float)
-    return Features(values, values.T @ covariance @ values)
 
 
 class Components(NamedTuple):
-    """Each variable's scaled features along their principal axes.
+    """Each encoding's scaled features along their principal axes.
 
     The turn is orthogonal, so the penalty is the same. It lets those directions be left
     out whose variance is too small for the penalty to give them any weight.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._encoder.base import Features
 from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array, Matrix
 from .._network.network import Architecture, FittedNetwork
@@ -19,8 +20,8 @@ from .._training.solvers import LBFGS
 from .._training.summary import Summary
 from .._training.train import train
 from .._training.training_set import TrainingSet
-from .features import Components, Features, Product, principal_components
-from .table import Fold, Table
+from .features import Components, Product, principal_components
+from .table import OpenFold, Table
 
 # Fits are loose: the average of rough networks is as good as that of exact ones.
 _CONFIG = FitConfig(LBFGS(), alpha=0, tol=1e-3, n_iter_no_change=5)
@@ -69,7 +70,7 @@ class Recipe:
 @borrowing_threads
 def train_member(
     table: Table,
-    fold: Fold,
+    fold: OpenFold,
     recipe: Recipe,
     scale: Array | None,
     start: list[Array] | None,
@@ -77,8 +78,7 @@ def train_member(
 ) -> Member:
     """Train afresh, or from the `start` of an earlier member, for `allowance` seconds."""
     started = time.monotonic()
-    rows = fold.train if recipe.all_rows else fold.sample
-    blocks, held_out, features = table.open_fold(fold, rows, recipe.ramps)
+    blocks, features = table.blocks(fold), table.features[recipe.ramps] + fold.features
     borders = np.cumsum([len(f.covariance) for f in features])
     scale = np.ones(borders[-1]) if scale is None else scale
     m = sum(block.m for block in blocks)
@@ -100,7 +100,7 @@ def train_member(
     network = data.architecture.network(train(data, config, starts).theta)
     thetas = map_inputs(network.thetas, components.of_features.T * scale)
     shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
-    _, z = _on_slots(network, components).forward(held_out)
+    _, z = _on_slots(network, components).forward(fold.held_out)
     return Member(thetas, scale, shrunk, z, time.monotonic() - started)
 
 
@@ -121,9 +121,9 @@ def _training_set(
         X = block.X @ right if dense else Product([block.X, right], [block.X.T, right.T])
         blocks[index] = block._replace(X=X)  # in place, to free the slots
 
-    sizes = (n_features, *recipe.layers, table.n_outputs)
+    sizes = (n_features, *recipe.layers, table.targets.n_outputs)
     rows = BlockRows(
-        blocks, Architecture(sizes, ACTIVATIONS[recipe.activation], table.head)
+        blocks, Architecture(sizes, ACTIVATIONS[recipe.activation], table.targets.head)
     )
     m = sum(block.m for block in blocks)
     # One spread for all, so that faint directions start with no larger weights.
@@ -152,7 +152,7 @@ def _shrink(features: list[Features], weights: list[Array]) -> Array:
     """
     relevance = []
     for (_, covariance), W in zip(features, weights, strict=True):
-        # That of the variable is the variance that it adds to z; the weights share it out.
+        # That of the encoding is the variance that it adds to z; the weights share it out.
         whole = np.sum(W * (W @ covariance)) / (covariance.trace() + 1e-9)
         squares = np.square(W, dtype=float).sum(axis=0)
         relevance.append(whole * (squares * len(squares) / (squares.sum() + 1e-30) + 1e-3))

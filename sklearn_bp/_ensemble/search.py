@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._network.arrays import Array
+from .._network.heads import ClassHead
 from .members import Member, Recipe, train_member
-from .metrics import Metric
-from .table import Fold, Table
+from .table import Folds
+
+# Each family's first try.
+_FOR_CLASSES = [Recipe(True, (32, 32), 30), Recipe(False, (32,), 10)]
+# tanh levels off, which guards against rows that are extreme in many columns at once.
+_FOR_QUANTITIES = [Recipe(True, (32, 32), 4, "tanh"), Recipe(True, (32, 32), 10)]
 
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
 _MANY_ROWS, _MANY_OUTPUTS, _WIDE, _LONG = 10_000, 10, 48, 75
@@ -30,14 +35,26 @@ class Candidate(NamedTuple):
 
     recipe: Recipe
     members: list[Member]
-    outcomes: Array  # of the folds' held-out rows, one fold after another
     loss: float
+
+    @property
+    def out_of_fold(self) -> Array:
+        """z(L) of the folds' held-out rows, one fold after another."""
+        return np.hstack([member.out_of_fold for member in self.members]).astype(float)
 
 
 # Yields a recipe and the candidate that it builds on, and is sent the result.
 Search = Generator[tuple[Recipe, Candidate | None], Candidate, None]
 # Runs jobs, each a function and its arguments, and returns their results in order.
 Run = Callable[[Iterable[tuple[Any, ...]]], list[Member]]
+
+
+class Workers(NamedTuple):
+    """Who trains the members, and who is told of each candidate."""
+
+    run: Run
+    n_jobs: int
+    report: Callable[[Candidate], None]
 
 
 def search_family(recipe: Recipe, sampled: bool) -> Search:
@@ -68,19 +85,13 @@ def _loss(candidate: Candidate) -> float:
     return candidate.loss
 
 
-def find_candidates(
-    table: Table,
-    folds: list[Fold],
-    metric: Metric,
-    run: Run,
-    n_workers: int,
-    deadline: float,
-    report: Callable[[Candidate], None],
-) -> list[Candidate]:
+def find_candidates(folds: Folds, workers: Workers, deadline: float) -> list[Candidate]:
     """Search the families side by side, so that their folds keep every worker busy."""
+    table = folds.table
     sampled = any(len(fold.sample) < len(fold.train) for fold in folds)
-    recipes = metric.families
-    if len(folds[0].train) > _MANY_ROWS or table.n_outputs > _MANY_OUTPUTS:
+    head, held_out = table.targets.head, table.targets.take(folds.held_out)
+    recipes = _FOR_CLASSES if isinstance(head, ClassHead) else _FOR_QUANTITIES
+    if len(folds[0].train) > _MANY_ROWS or table.targets.n_outputs > _MANY_OUTPUTS:
         recipes = [
             replace(
                 r,
@@ -91,24 +102,22 @@ def find_candidates(
         ]
     searches = [search_family(recipe, sampled) for recipe in recipes]
     requests = {search: next(search) for search in searches}
-    held_out = np.concatenate([fold.test for fold in folds])
     candidates: list[Candidate] = []
     while requests:
         started = time.monotonic()
-        seconds = _allowances(len(requests) * len(folds), n_workers, deadline)
-        jobs = (
-            (train_member, table, fold, recipe, *_start(recipe, parent, i), next(seconds))
+        tries = [
+            (folds.open(i, recipe.all_rows), recipe, *_start(recipe, parent, i))
             for recipe, parent in requests.values()
-            for i, fold in enumerate(folds)
-        )
-        results = iter(run(jobs))
+            for i in range(len(folds))
+        ]
+        seconds = _allowances(len(tries), workers.n_jobs, deadline)
+        jobs = ((train_member, table, *given, next(seconds)) for given in tries)
+        results = iter(workers.run(jobs))
         for search, (recipe, _) in list(requests.items()):
-            members = [next(results) for _ in folds]
-            z = np.hstack([member.out_of_fold for member in members]).astype(float)
-            outcomes = metric.outcome(metric.prediction(z), table.targets[held_out])
-            loss = np.average(metric.loss(outcomes), weights=table.sample_weight[held_out])
-            candidates.append(Candidate(recipe, members, outcomes, float(loss)))
-            report(candidates[-1])
+            tried = Candidate(recipe, [next(results) for _ in folds], math.nan)
+            loss = held_out.loss(head.expected(tried.out_of_fold))
+            candidates.append(tried._replace(loss=loss))
+            workers.report(candidates[-1])
             try:
                 requests[search] = search.send(candidates[-1])
             except StopIteration:

@@ -1,22 +1,23 @@
-"""The encoded training table, and the rows of its folds."""
+"""The encoded training table, and its folds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._encoder.base import Features
+from .._encoder.encoder import Encoded, Encoder, side_by_side
 from .._network.arrays import Array, Matrix
-from .._network.heads import Head
-from .._rows.base import Block
-from .encoder import MAX_BINS, Variable, learn_variable, to_slots
-from .features import Features, make_features
-from .target_means import MAX_OUTPUTS, TargetMeans, target_means
+from .._network.heads import ClassHead
+from .._rows.base import Block, enough_for_rare_classes
+from .targets import Targets
 
 _ROWS_PER_BLOCK = 4096
-# Few rows, or very many variables, get fewer bins.
-_ROWS_PER_BIN, _BINS_IN_ALL = 4, 40_000
+# The search sees this many rows of a fold, to train on and to judge by, if no class is
+# rare.
+_MAX_SEARCHED, _MAX_HELD_OUT = 16_000, 20_000
 
 
 class Fold(NamedTuple):
@@ -28,107 +29,122 @@ class Fold(NamedTuple):
     seed: int
 
 
-@dataclass
-class Table:
-    """The rows as positions among their variables' knots and levels."""
+class OpenFold(NamedTuple):
+    """What all the members of a fold share, once its supervised encodings are fitted."""
 
-    variables: list[Variable]
-    positions: Array  # a column per variable
-    targets: Array
-    sample_weight: Array  # with a mean of 1
-    parts: Array  # a random cut of the rows that keeps groups together, for cross-fitting
-    head: Head
-    n_outputs: int
+    rows: Array
+    scores: Array  # of those rows, cross-fitted
+    features: list[Features]  # of the scores
+    held_out: Matrix  # slots
+    seed: int
+
+
+@dataclass(frozen=True)
+class Table:
+    """All that training a member needs of the rows, in any fold."""
+
+    encoder: Encoder  # of the histograms alone
+    positions: Array
+    targets: Targets
     features: dict[bool, list[Features]]  # without and with ramps
 
-    def target_means(self, rows: Array) -> Iterator[TargetMeans]:
-        """Encode each variable of many levels by the targets of `rows`."""
-        for index, variable in enumerate(self.variables):
-            if variable.has_many_levels:
-                yield target_means(
-                    self.positions[rows, index].astype(int),
-                    len(variable.levels),
-                    self._few_targets(rows),
-                    self.sample_weight[rows],
-                    self.parts[rows],
-                )
+    @classmethod
+    def of(cls, encoder: Encoder, positions: Array, targets: Targets) -> Self:
+        """Work out the features from the rows that count."""
+        counted, pairs = targets.sample_weight > 0, list(enumerate(encoder.histograms))
+        features = {
+            ramps: [e.features(positions[counted, i], ramps) for i, e in pairs]
+            for ramps in (False, True)
+        }
+        bare = Encoder(encoder.kinds, encoder.histograms, [])
+        return cls(bare, positions, targets, features)
 
-    def open_fold(
-        self, fold: Fold, rows: Array, ramps: bool
-    ) -> tuple[list[Block], Matrix, list[Features]]:
-        """Return blocks of the slots of `rows`, the held-out slots, and their features."""
-        means = list(self.target_means(rows))
-        cross_fitted = np.hstack(
-            [np.empty((len(rows), 0)), *(m.cross_fitted for m in means)]
-        )
-        count = -(-len(rows) // _ROWS_PER_BLOCK)
+    def blocks(self, fold: OpenFold) -> list[Block]:
+        """Return the slots and targets of the fold's training rows."""
+        count = -(-len(fold.rows) // _ROWS_PER_BLOCK)
         count += count > 1 and count % 2  # an odd block would idle a thread
         blocks = []
-        for start, stop in pairwise(len(rows) * i // count for i in range(count + 1)):
-            which = rows[start:stop]
-            X = to_slots(self.variables, self.positions[which], cross_fitted[start:stop])
-            y = self.head.targets(self.targets[which], self.n_outputs)
+        for start, stop in pairwise(len(fold.rows) * i // count for i in range(count + 1)):
+            rows = fold.rows[start:stop]
+            X = self.encoder.slots(Encoded(self.positions[rows], fold.scores[start:stop]))
+            targets = self.targets.take(rows)
+            y, s = targets.y(), targets.sample_weight.astype(np.float32)
             y = y.astype(np.float32) if y.dtype.kind == "f" else y
-            s = self.sample_weight[which].astype(np.float32)
             blocks.append(Block(X, y, None if (s == 1).all() else s, np.empty))
-        held_out = encode(
-            self.variables, self.positions[fold.test], [m.table for m in means]
+        return blocks
+
+
+class Folds(list[Fold]):
+    """The folds of a table. Each set of rows has its supervised encodings fitted once."""
+
+    def __init__(
+        self,
+        folds: Iterable[Fold],
+        table: Table,
+        encoder: Encoder,
+        located: list[Any],
+        parts: Array,
+    ) -> None:
+        super().__init__(folds)
+        self.table, self._encoder, self._located = table, encoder, located
+        self.parts = parts  # a cut of the rows that keeps groups together
+        self.held_out = np.concatenate([fold.test for fold in self])
+        self._opened: dict[tuple[int, int], tuple[Encoder, OpenFold]] = {}
+
+    def open(self, index: int, all_rows: bool) -> OpenFold:
+        """Return a fold, with all its training rows or with their sample."""
+        return self._open(index, all_rows)[1]
+
+    def encoder(self, index: int, all_rows: bool) -> Encoder:
+        """Return the encoder that was fitted on those rows."""
+        return self._open(index, all_rows)[0]
+
+    def encode(self, encoder: Encoder, rows: Array) -> Encoded:
+        """Return some of the table's rows as if they were new to `encoder`."""
+        return encoder.scored(self.table.positions[rows], (x[rows] for x in self._located))
+
+    def fit(self, rows: Array, test: Array, seed: int) -> tuple[Encoder, OpenFold]:
+        """Fit the supervised encodings on any `rows`."""
+        targets = self.table.targets.take(rows)
+        encoder, scores = self._encoder.fit(
+            (x[rows] for x in self._located),
+            targets.few(),
+            targets.sample_weight,
+            self.parts[rows],
         )
-        extra = [
-            Features(np.eye(v.shape[1]), v.T @ v / len(v))
-            for v in (m.cross_fitted for m in means)
-        ]
-        return blocks, held_out, self.features[ramps] + extra
+        return encoder, OpenFold(
+            rows,
+            side_by_side(np.empty((len(rows), 0)), scores).scores,
+            [Features(np.eye(v.shape[1]), v.T @ v / len(v)) for v in scores],
+            encoder.slots(self.encode(encoder, test)),
+            seed,
+        )
 
-    def _few_targets(self, rows: Array) -> Array:
-        """Return y or, for many outputs, a few fixed random mixtures of them."""
-        targets = self.targets[rows]
-        if self.n_outputs <= MAX_OUTPUTS:
-            return self.head.targets(targets, self.n_outputs)
-        mix = np.random.default_rng(0).standard_normal((self.n_outputs, MAX_OUTPUTS))
-        return np.transpose(mix[targets] if targets.ndim == 1 else targets @ mix)
-
-
-def encode(variables: list[Variable], positions: Array, tables: list[Array]) -> Matrix:
-    """Return the slots of new rows, given the `tables` of target means."""
-    many = [index for index, variable in enumerate(variables) if variable.has_many_levels]
-    means = [t[positions[:, i].astype(int)] for i, t in zip(many, tables, strict=True)]
-    return to_slots(variables, positions, np.hstack([positions[:, :0], *means]))
+    def _open(self, index: int, all_rows: bool) -> tuple[Encoder, OpenFold]:
+        train, sample, test, seed = self[index]
+        rows = train if all_rows else sample
+        if (key := (index, len(rows))) not in self._opened:
+            self._opened[key] = self.fit(rows, test, seed)
+        return self._opened[key]
 
 
-def learn_encoding(
-    columns: Iterable[tuple[int, str, Any]], n_columns: int, counted: Array
-) -> tuple[list[Variable], Array, dict[bool, list[Features]]]:
-    """Return the variables that vary in the `counted` rows, positions and features."""
-    most = min(counted.sum() // _ROWS_PER_BIN, _BINS_IN_ALL // n_columns)
-    n_bins = int(np.clip(most, 2, MAX_BINS))
-    variables: list[Variable] = []
-    positions = []
-    features: dict[bool, list[Features]] = {False: [], True: []}
-    # A table with nothing to learn from gets one constant, and gives a constant model.
-    constant = 0, "levels", [None] * len(counted)
-    for item in chain(columns, [constant]):
-        variable = learn_variable(*item, counted, n_bins)
-        located = variable.locate(item[2]).astype(np.float32)
-        if np.ptp(located[counted]) or (item is constant and not variables):
-            if item is constant:
-                variable = variable._replace(levels=[])
-            variables.append(variable)
-            positions.append(located)
-            square = _mean_square(variable, located[counted])
-            for ramps, family in features.items():
-                family.append(make_features(variable, square, ramps))
-    return variables, np.column_stack(positions), features
-
-
-def _mean_square(variable: Variable, positions: Array) -> Array:
-    """Return the mean of s·sᵀ over the rows' slots s, which is tridiagonal."""
-    n = variable.n_slots
-    share, below = np.modf(np.minimum(positions, n - 1, dtype=float))
-
-    def mean(values: Array) -> Array:
-        return np.bincount(below.astype(int), values, n) / len(positions)
-
-    beside = np.diag(mean(share * (1 - share))[:-1], 1)
-    diagonal = mean((1 - share) ** 2) + np.roll(mean(share**2), 1)
-    return np.asarray(np.diag(diagonal) + beside + beside.T)
+def make_folds(
+    splits: Iterable[tuple[Array, Array]], targets: Targets, rng: np.random.Generator
+) -> list[Fold]:
+    """Shuffle each split's rows that count, and sample them if they are many."""
+    counted, enough = targets.sample_weight > 0, 0
+    if isinstance(targets.head, ClassHead):
+        enough = int(enough_for_rare_classes(np.bincount(targets.values[counted])))
+    folds = []
+    for split in splits:
+        train, test = (rng.permutation(rows[counted[rows]]) for rows in split)
+        if len(train) and len(test):
+            sample = train[: max(_MAX_SEARCHED, enough)]
+            test = test[: max(_MAX_HELD_OUT, enough)]
+            folds.append(Fold(train, sample, test, int(rng.integers(2**31))))
+    if not folds:
+        raise ValueError(
+            "No fold has both training and test rows with a weight above zero. Check "
+            "cv and sample_weight."
+        )
+    return folds

@@ -4,7 +4,6 @@ import math
 import time
 import warnings
 from collections.abc import Iterable
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,18 +12,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._ensemble.build import Outcome, combine, make_folds
+from .._encoder.encoder import Encoder
+from .._encoder.schema import Schema
+from .._ensemble.build import Outcome, combine
 from .._ensemble.members import Member
-from .._ensemble.metrics import Metric
 from .._ensemble.model import Ensemble
-from .._ensemble.search import MAX_CANDIDATES, Candidate, find_candidates
-from .._ensemble.table import Fold, Table, learn_encoding
-from .._inputs.columns import Column, Frame
+from .._ensemble.search import MAX_CANDIDATES, Candidate, Workers, find_candidates
+from .._ensemble.table import Folds, Table, make_folds
+from .._ensemble.targets import Targets
+from .._inputs.columns import Frame
 from .._inputs.options import draw_seed
-from .._inputs.regression import read_quantities
-from .._inputs.sample_weight import check_some_weight, read_sample_weight
-from .._inputs.schema import Schema, check_kind, read_aspect
-from .._inputs.splits import read_groups, shuffled_splits
+from .._inputs.sample_weight import read_sample_weight
+from .._inputs.splits import Split, read_groups, shuffled_splits
 from .._network.arrays import Array
 from .base import Estimator
 from .progress import progress
@@ -37,13 +36,20 @@ _CLEAR_GAIN = 0.05
 
 
 class TableEnsemble(Estimator):
-    """Averages networks on a raw table.
+    """Averages networks on a raw table."""
 
-    A subclass has `_metric`, and `_read_targets`, which returns the targets, their sample
-    weights and the number of outputs.
-    """
+    _ensemble: Ensemble
 
-    _metric: Metric
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_ensemble" in state:
+            state["_ensemble"] = self._ensemble.to_plain()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_ensemble" in state:
+            self._ensemble = Ensemble.from_plain(vars(self)["_ensemble"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -53,6 +59,10 @@ class TableEnsemble(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_loss_")
 
+    def _read_targets(self, y: Any, s: Array | None, n_rows: int) -> tuple[Targets, Array]:
+        """Return the targets, and y as a splitter is to see it."""
+        raise NotImplementedError
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         started = time.monotonic()
         with self._fitting():
@@ -60,62 +70,37 @@ class TableEnsemble(Estimator):
             frame.check_names(self, reset=True)
             schema, n_rows = Schema(frame, self.categorical_features), frame.shape[0]
             s = read_sample_weight(sample_weight, n_rows)
-            targets, s, n_outputs = self._read_targets(y, s, n_rows)
-            s = np.ones(n_rows) if s is None else s
-            check_some_weight(s.sum())
-            folds = self._folds(X, y, targets, groups, s > 0, rng)
+            targets, y = self._read_targets(y, s, n_rows)
+            counted = targets.sample_weight > 0
+            splits = make_folds(self._split(X, y, groups, counted, rng), targets, rng)
 
-            variables, positions, features = learn_encoding(
-                schema.read(), frame.shape[1], s > 0
-            )
-            self._kinds, self.is_categorical_ = schema.kinds, schema.is_categorical
+            encoder, positions, located = Encoder.learn(schema, counted)
+            self.is_categorical_ = schema.is_categorical
             for message in schema.warnings():
                 warnings.warn(message, stacklevel=3)
             codes = np.arange(n_rows) if groups is None else read_groups(groups, n_rows)
             parts = (rng.permutation(codes.max() + 1) % _N_PARTS)[codes]
-            head, s = self._metric.head(n_outputs), s / s[s > 0].mean()
-            table = Table(
-                variables, positions, targets, s, parts, head, n_outputs, features
-            )
+            table = Table.of(encoder, positions, targets)
+            folds = Folds(splits, table, encoder, located, parts)
 
-            candidates = self._search(table, folds, started)
-            outcome = combine(
-                table,
-                folds,
-                candidates,
-                self._metric,
-                frame.shape[1],
-                started + (self.max_time or math.inf),
-            )
-            self._keep(outcome, table, candidates)
+            candidates = self._search(folds, started)
+            outcome = combine(folds, candidates, started + (self.max_time or math.inf))
+            self._keep(outcome, candidates, targets.unit_of_loss)
         return self
 
-    def _folds(
-        self,
-        X: Any,
-        y: Any,
-        targets: Array,
-        groups: Any,
-        counted: Array,
-        rng: np.random.Generator,
-    ) -> list[Fold]:
+    def _split(
+        self, X: Any, y: Array, groups: Any, counted: Array, rng: np.random.Generator
+    ) -> list[Split]:
         # An iterator of splits can be read only once.
         cv = list(self.cv) if hasattr(self.cv, "__next__") else self.cv
-        y = targets if targets.ndim == 1 else read_quantities(y, "y")
         strata = np.where(counted, y.reshape(len(y), -1)[:, 0], np.inf)
-        splits = [
+        return [
             split
             for _ in range(self.n_repeats)
             for split in shuffled_splits(cv, X, y, groups, strata, rng)
         ]
-        if not (folds := make_folds(splits, counted, targets, rng)):
-            raise ValueError(
-                "No fold has both training and test rows with a weight above zero. Check "
-                "cv and sample_weight."
-            )
-        return folds
 
-    def _search(self, table: Table, folds: list[Fold], started: float) -> list[Candidate]:
+    def _search(self, folds: Folds, started: float) -> list[Candidate]:
         def run(jobs: Iterable[tuple[Any, ...]]) -> list[Member]:
             return list(parallel(delayed(function)(*given) for function, *given in jobs))
 
@@ -123,19 +108,15 @@ class TableEnsemble(Estimator):
             step(f"alpha = {candidate.recipe.alpha:.3g}, loss = {candidate.loss:.4g}")
 
         deadline = started + _SEARCH_SHARE * (self.max_time or math.inf)
-        n_workers = effective_n_jobs(self.n_jobs)
         with (
             Parallel(self.n_jobs, batch_size=1) as parallel,
             progress(self.verbose, MAX_CANDIDATES, "candidate") as step,
         ):
-            return find_candidates(
-                table, folds, self._metric, run, n_workers, deadline, report
-            )
+            workers = Workers(run, effective_n_jobs(self.n_jobs), report)
+            return find_candidates(folds, workers, deadline)
 
-    def _keep(self, outcome: Outcome, table: Table, candidates: list[Candidate]) -> None:
-        self._ensemble = outcome.ensemble.to_plain()
-        self.feature_importances_ = outcome.importances
-        unit = self._finish(outcome, table)
+    def _keep(self, outcome: Outcome, candidates: list[Candidate], unit: float) -> None:
+        self._ensemble, self.feature_importances_ = outcome.ensemble, outcome.importances
         self.cv_loss_, self.baseline_loss_ = unit * outcome.loss, unit * outcome.baseline
         recipes = [candidate.recipe for candidate in candidates]
         self.cv_results_ = {
@@ -158,24 +139,9 @@ class TableEnsemble(Estimator):
                 stacklevel=4,
             )
 
-    def _finish(self, outcome: Outcome, table: Table) -> float:
-        """Learn what else the held-out rows can teach, and return the losses' unit."""
-        return 1.0
-
-    def _average(self, X: Any) -> Array:
-        """Return the members' average prediction, with a row per sample."""
-
-        @cache
-        def read(index: int) -> Column:
-            read.cache_clear()  # a column's variables are neighbours
-            check_kind(column := frame[index], frame.names[index], self._kinds[index])
-            return column
-
+    def _predict(self, X: Any) -> Array:
+        """Return the predictions, with a row per sample."""
         self._check_fitted()
-        frame, ensemble = Frame(X), Ensemble.from_plain(self._ensemble)
+        frame = Frame(X)
         frame.check_names(self, reset=False)
-        frame.unpack()
-        positions = np.empty((len(ensemble.variables), frame.shape[0]), np.float32)
-        for row, variable in zip(positions, ensemble.variables, strict=True):
-            row[:] = variable.locate(read_aspect(read(variable.column), variable.aspect))
-        return ensemble.predict(positions.T, self._metric)
+        return self._ensemble.predict(frame)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._ensemble.metrics import LOG_LOSS
+from .._ensemble.targets import Targets
 from .._inputs.classification import Classification
 from .._network.arrays import Array
 from .base import PublicModule
@@ -81,7 +81,6 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
     """
 
     __module__ = PublicModule(__name__)
-    _metric = LOG_LOSS
 
     cv: Any = 5
     n_repeats: int = 1
@@ -139,7 +138,7 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
         >>> model.predict_proba([["b"]]).round()
         array([[0., 1.]])
         """
-        return self._average(X)
+        return self._predict(X)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Predict the logarithms of `predict_proba`, which stay finite.
@@ -161,7 +160,7 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
         >>> model.predict_log_proba([["b"]]) < -1
         array([[ True, False]])
         """
-        return np.asarray(np.log(self._average(X).clip(min=np.finfo(float).tiny)))
+        return np.asarray(np.log(self._predict(X).clip(min=np.finfo(float).tiny)))
 
     def predict(self, X: Any) -> Array:
         """Predict the most probable class.
@@ -183,12 +182,10 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
         >>> model.predict([["b"]]).tolist()
         ['yes']
         """
-        winners = self._average(X).argmax(axis=1)
+        winners = self._predict(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def _read_targets(
-        self, y: Any, sample_weight: Array | None, n_rows: int
-    ) -> tuple[Array, Array | None, int]:
+    def _read_targets(self, y: Any, s: Array | None, n_rows: int) -> tuple[Targets, Array]:
         task = Classification("softmax", self.class_weight)
         labels = task.read(y, n_rows)
         if labels.multilabel:
@@ -196,9 +193,10 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
                 "y is 2-D, but BPEnsembleClassifier takes one label per row. For "
                 "multilabel y use BPClassifierCV, or wrap this in MultiOutputClassifier."
             )
-        task = task.describe(labels, sample_weight)
+        task = task.describe(labels, s)
         task.check_two_classes()
         for message in task.cautions():
             warnings.warn(message, stacklevel=4)
         self.classes_: Array = task.classes
-        return *task.encode(labels, sample_weight), task.output_layer()[0]
+        (codes, s), ones = task.encode(labels, s), np.ones(len(task.classes))
+        return Targets.of(codes, s, *task.output_layer(), 0 * ones, ones), codes

@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._ensemble.build import Outcome
-from .._ensemble.metrics import SQUARED_ERROR
-from .._ensemble.selection import prediction_limits
-from .._ensemble.table import Table
+from .._ensemble.targets import Targets
 from .._inputs.regression import Regression
 from .._network.arrays import Array
 from .base import PublicModule
@@ -50,7 +46,6 @@ class BPEnsembleRegressor(RegressorMixin, TableEnsemble):  # type: ignore[misc]
     """
 
     __module__ = PublicModule(__name__)
-    _metric = SQUARED_ERROR
 
     cv: Any = 5
     n_repeats: int = 1
@@ -107,27 +102,15 @@ class BPEnsembleRegressor(RegressorMixin, TableEnsemble):  # type: ignore[misc]
         >>> model.predict([["b"]]).round()
         array([30.])
         """
-        average, (mean, spread, low, high) = self._average(X), self._target_scale
-        return squeeze((mean + spread * average).clip(low, high))
+        return squeeze(self._predict(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _read_targets(
-        self, y: Any, sample_weight: Array | None, n_rows: int
-    ) -> tuple[Array, Array | None, int]:
-        values = Regression().read(y, n_rows).reshape(n_rows, -1)
-        task = Regression().describe(values, sample_weight)
-        self._target_scale: Array = np.array([task.mean, task.spread])
-        targets, sample_weight = task.encode(values, sample_weight)
-        return targets, sample_weight, len(task.mean)
-
-    def _finish(self, outcome: Outcome, table: Table) -> float:
-        mean, spread = self._target_scale
-        limits = mean + spread * prediction_limits(
-            table, outcome.held_out, outcome.outcomes
-        )
-        self._target_scale = np.vstack([mean, spread, limits])
-        return float(np.mean(spread**2))
+    def _read_targets(self, y: Any, s: Array | None, n_rows: int) -> tuple[Targets, Array]:
+        y = Regression().read(y, n_rows)
+        task = Regression().describe(y, s)
+        layer, scale = task.output_layer(), task.offset_and_unit()
+        return Targets.of(*task.encode(y, s), *layer, *scale), y

@@ -25,25 +25,38 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
+class Factor(NamedTuple):
+    """Distinct values as Python's objects, and each row's index among them."""
+
+    levels: list[Any]  # None is a gap, and 1 and 1.0 are the same
+    codes: Array
+
+
+def factorize(values: Array) -> Factor:
+    """Return numbers as levels."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    return Factor([None if v != v else v for v in distinct.tolist()], codes)
+
+
 class Column(NamedTuple):
     """A column's values, whatever held them."""
 
     # "numbers", "text", "text and numbers", "dates", "durations" or "gaps".
     kind: str
-    # An array of numbers, with NaN for gaps; dates are seconds since 1970 in UTC. Or a
-    # list of strings and numbers, with None for gaps.
-    values: Array | list[Any]
+    # An array of numbers, with NaN for gaps; dates are seconds since 1970 in UTC. Or
+    # the levels of anything that was held as objects.
+    values: Array | Factor
     is_category: bool = False  # by its dtype
 
     def numbers(self) -> Array:
         """Return the values as floats."""
+        if isinstance(self.values, Factor):
+            return np.asarray(np.array(self.values.levels, float)[self.values.codes])
         return np.asarray(self.values, float)
 
-    def levels(self) -> list[Any]:
-        """Return the values as Python's objects, of which 1 and 1.0 are the same."""
-        if isinstance(self.values, list):
-            return self.values
-        return [None if value != value else value for value in self.values.tolist()]
+    def levels(self) -> Factor:
+        """Return the values as categories."""
+        return self.values if isinstance(self.values, Factor) else factorize(self.values)
 
 
 class Frame:
@@ -148,9 +161,13 @@ def _from_objects(values: list[Any], name: Any) -> Column:
     kinds = {kind for kind, _ in read.values()} - {"gaps"}
     if len(kinds) > 1 and kinds != {"text", "numbers"}:
         raise TypeError(f"Column {name!r} mixes {' and '.join(sorted(kinds))}. Convert it.")
-    plain = {value: result for value, (_, result) in read.items()}
+    index: dict[Any, int] = {}
+    code = {
+        value: index.setdefault(level, len(index)) for value, (_, level) in read.items()
+    }
+    codes = np.fromiter(map(code.__getitem__, values), np.intp, len(values))
     kind = "text and numbers" if len(kinds) > 1 else next(iter(kinds), "gaps")
-    return Column(kind, list(map(plain.__getitem__, values)))
+    return Column(kind, Factor(list(index), codes))
 
 
 def _from_object(value: Any) -> tuple[str, Any]:
@@ -160,7 +177,7 @@ def _from_object(value: Any) -> tuple[str, Any]:
         return "gaps", None
     if isinstance(value, np.datetime64 | np.timedelta64):
         column = _from_array(np.array([value]), None)
-        return column.kind, float(column.values[0])
+        return column.kind, float(column.numbers()[0])
     if isinstance(value, Real | Decimal | np.bool_):
         return "numbers", int(value) if isinstance(value, int | np.integer) else float(
             value

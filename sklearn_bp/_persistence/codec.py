@@ -64,7 +64,9 @@ class Encoder:
     def _estimator(self, model: Estimator, name: str) -> dict[str, Any]:
         kind, defaults = type(model).__name__, type(model)().get_params()
         parameters, attributes = {}, {}
-        for key, value in vars(model).items():
+        state = model.__getstate__()
+        for key in vars(model):
+            value = state[key]
             if key in FORMATS[VERSION][kind].attributes:
                 attributes[key] = self.encode(value, f"{name}.{key}")
             elif key in defaults and _can_store(value):

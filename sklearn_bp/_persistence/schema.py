@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._ensemble.model import Ensemble
 from .._estimators.base import Estimator
 from .._estimators.ensemble import TableEnsemble
 from .._estimators.single import SingleNetwork
-from .._formats import FORMATS, VERSION, Description
+from .._formats import FORMATS, OPTIONAL, VERSION, Description
 from .._inputs.options import check_options
-from .._inputs.schema import ASPECTS
 from .._inputs.thetas import read_thetas
+from .._network.heads import ClassHead
 from .._network.parameters import Sizes, count_weights, layer_sizes
 from .._training.solvers.stochastic import new_state
 
@@ -21,7 +20,7 @@ from .._training.solvers.stochastic import new_state
 def check_names(description: Description, names: Collection[str]) -> None:
     """Raise unless these are just the names that `description` lists."""
     wrong = set(names) ^ {*description.parameters, *description.attributes}
-    wrong.discard("feature_names_in_")
+    wrong -= OPTIONAL & set(description.attributes)
     _require(not wrong, f"{sorted(wrong)} are missing or unknown")
 
 
@@ -30,9 +29,10 @@ def check_model(model: Estimator) -> None:
     kind = type(model).__name__
     _require(kind in FORMATS[VERSION], "it holds no estimator")
     model._check_options()
+    state = model.__getstate__()
     for name, types in FORMATS[VERSION][kind].attributes.items():
-        if hasattr(model, name):
-            _require(isinstance(getattr(model, name), types), f"{name} has the wrong type")
+        if name in state:
+            _require(isinstance(state[name], types), f"{name} has the wrong type")
     if hasattr(model, "feature_names_in_"):
         fits = model.feature_names_in_.shape == (model.n_features_in_,)
         _require(fits, "feature_names_in_ does not match n_features_in_")
@@ -98,27 +98,18 @@ def _check_search(model: Estimator) -> None:
 
 
 def _check_ensemble(model: TableEnsemble) -> None:
-    ensemble, n_columns = Ensemble.from_plain(model._ensemble), model.n_features_in_
-    per_column: Any = model._kinds, model.is_categorical_, model.feature_importances_
-    _require(
-        {*map(len, per_column)} == {n_columns}, "an attribute does not match the columns"
+    """Compare the attributes with the ensemble, which was checked as it was built."""
+    encoder, _, output = model._ensemble
+    per_column: Any = encoder.kinds, model.is_categorical_, model.feature_importances_
+    fits = {*map(len, per_column)} == {model.n_features_in_}
+    _require(fits, "an attribute does not match the columns")
+    finite = np.isfinite(
+        [model.cv_loss_, model.baseline_loss_, *model.feature_importances_]
     )
-    for variable in ensemble.variables:
-        ascending = (
-            np.isfinite(variable.knots).all() and (np.diff(variable.knots / 2) >= 0).all()
-        )
-        known = variable.column in range(n_columns) and variable.aspect in ASPECTS
-        _require(ascending and known, "a variable of the encoder is invalid")
-    for _, weights, first, biases, deeper in ensemble.stacks:
-        finite = all(
-            np.isfinite(array).all() for array in (weights, first, *biases, *deeper)
-        )
-        _require(finite, "the weights hold NaN or infinity")
-    # Shapes that disagree cannot predict a row of gaps and new levels.
-    gaps = [[len(v.knots) + len(v.levels) for v in ensemble.variables]]
-    (prediction,) = ensemble.predict(np.array(gaps, np.float32), model._metric)
-    n_outputs = len(model.classes_ if is_classifier(model) else model._target_scale.T)
-    _require(len(prediction) == n_outputs, "the networks do not match the outputs")
+    _require(finite.all(), "a loss or an importance is NaN or infinite")
+    suits = isinstance(output.head, ClassHead) == is_classifier(model)
+    suits &= not is_classifier(model) or len(model.classes_) == output.scale.shape[1]
+    _require(suits, "the networks do not match the outputs")
 
 
 def _require(condition: Any, otherwise: str) -> None:

@@ -13,11 +13,11 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._ensemble.model import Ensemble
 from .._estimators.ensemble import TableEnsemble
 from .._estimators.predicting import NetworkPredictor
+from ._ensemble import predictions
 from ._graph import Graph, Value
-from ._networks import average, log_sigmoid, ramps, scores
+from ._networks import log_sigmoid, ramps, scores
 from ._skl2onnx import convert_foreign
 
 # By the kind of the labels' dtype.
@@ -118,18 +118,13 @@ def _network(node: Graph, model: NetworkPredictor, inputs: Sequence[Value]) -> O
 
 
 def _ensemble(node: Graph, model: TableEnsemble, inputs: Sequence[Value]) -> Outputs:
-    ensemble = Ensemble.from_plain(model._ensemble)
     if len(inputs) == 1 and inputs[0].column is None:  # from a step of a Pipeline
         inputs = [
             inputs[0]._replace(name=node("Gather", inputs[0].name, np.array([i]), axis=1))
             for i in range(model.n_features_in_)
         ]
-    values = average(node, ensemble, dict(enumerate(inputs)), is_classifier(model))
-    if is_classifier(model):
-        return _by_largest(node, values)
-    mean, spread, low, high = model._target_scale
-    values = node("Add", node("Mul", values, spread), mean)
-    return Outputs(node("Min", node("Max", values, low), high))
+    values = predictions(node, model._ensemble, inputs)
+    return _by_largest(node, values) if is_classifier(model) else Outputs(values)
 
 
 def _by_largest(node: Graph, probabilities: str) -> Outputs:

@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from .._estimators.ensemble import TableEnsemble
-from .._inputs.columns import Column, Frame
+from .._inputs.columns import Column, Factor, Frame
 from .._inputs.features import convert
 from .._network.arrays import Array, dense
+from ._ensemble import GAP_SPELLINGS
 from ._graph import Graph, Value
-from ._networks import GAP_SPELLINGS
 
 _OUTPUTS = {"label", "probabilities", "prediction"}
 # float32 has no room for the last digits of larger whole numbers.
@@ -48,7 +48,7 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
     """Return an input for each column, of the sample's type."""
     frame, inputs, feed = Frame(sample), [], {}
     for index, (label, column) in enumerate(zip(frame.names, frame, strict=True)):
-        kind = column.kind if ensemble is None else ensemble._kinds[index]
+        kind = column.kind if ensemble is None else ensemble._ensemble.encoder.kinds[index]
         if kind not in {"numbers", "text", "gaps"}:
             raise ValueError(
                 f"ONNX cannot carry column {label!r}, which holds {kind}. Convert it to "
@@ -86,12 +86,15 @@ def widened(node: Graph, inputs: list[Value], feed: Feed) -> list[Value]:
 
 
 def _numbers(column: Column) -> Array:
-    values = np.asarray(column.values)
+    values = column.values
+    if isinstance(values, Factor):
+        values = np.array(values.levels)[values.codes]
     return (column.numbers() if values.dtype.kind == "O" else values)[:, np.newaxis]
 
 
 def _text(column: Column, ensemble: TableEnsemble | None, index: int) -> Array:
-    variables = [] if ensemble is None else ensemble._ensemble["variables"]
-    levels = [level for v in variables if v["column"] == index for level in v["levels"]]
-    gap = next((text for text in GAP_SPELLINGS if text not in levels), "")
-    return np.array([[gap if v is None else v] for v in column.levels()], object)
+    encodings = [] if ensemble is None else list(ensemble._ensemble.encoder)
+    known = {v for e in encodings if e.column == index for v in getattr(e, "levels", [])}
+    gap = next((text for text in GAP_SPELLINGS if text not in known), "")
+    levels, codes = column.levels()
+    return np.asarray(np.array([[gap if v is None else v] for v in levels], object)[codes])

@@ -5,27 +5,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_bp._ensemble.encoder import to_slots
+from sklearn_bp._encoder.encoder import Encoder, side_by_side
+from sklearn_bp._encoder.schema import Schema
+from sklearn_bp._encoder.target_means import TargetMeans
 from sklearn_bp._ensemble.features import Product, principal_components
-from sklearn_bp._ensemble.table import learn_encoding
-from sklearn_bp._ensemble.target_means import target_means
+from sklearn_bp._inputs.columns import Frame
 
 numbers = st.lists(st.floats() | st.integers(0, 3).map(float), min_size=2, max_size=80)
 
 
-def encode(values):
-    levels = [None if v != v else v for v in values]
-    columns = [(0, "value", np.array(values)), (1, "levels", levels)]
-    variables, positions, features = learn_encoding(columns, 2, np.ones(len(values), bool))
-    return variables, to_slots(variables, positions, positions[:, :0]), features
+def encode(values, ramps):
+    schema = Schema(Frame(np.c_[values, values]), [1])
+    encoder, positions, _ = Encoder.learn(schema, np.ones(len(values), bool))
+    pairs = zip(encoder.histograms, positions.T, strict=True)
+    features = [encoding.features(column, ramps) for encoding, column in pairs]
+    return encoder.slots(side_by_side(positions, [])), features
 
 
 @given(numbers, st.booleans())
 def test_any_numbers_give_centred_features_of_the_stated_covariance(values, ramps):
-    variables, slots, features = encode(values)
-    borders = np.cumsum([variable.n_slots for variable in variables])[:-1]
+    slots, features = encode(values, ramps)
+    borders = np.cumsum([len(f.of_slots) for f in features])[:-1]
     parts = np.split(slots.toarray(), borders, axis=1)
-    for part, (of_slots, covariance) in zip(parts, features[ramps], strict=True):
+    for part, (of_slots, covariance) in zip(parts, features, strict=True):
         assert_allclose(part.sum(axis=1), 1, atol=1e-6)
         x = part @ of_slots
         assert_allclose(x.mean(axis=0), 0, atol=1e-4)
@@ -34,9 +36,9 @@ def test_any_numbers_give_centred_features_of_the_stated_covariance(values, ramp
 
 def test_components_keep_lengths_and_multiply_like_a_matrix():
     rng = np.random.default_rng(0)
-    _, slots, features = encode(rng.poisson(8, 200).astype(float).tolist())
-    scales = [rng.uniform(0.5, 2, len(f.covariance)) for f in features[True]]
-    of_slots, turn, variances = principal_components(features[True], scales, 1e-6)
+    slots, features = encode(rng.poisson(8, 200).astype(float), True)
+    scales = [rng.uniform(0.5, 2, len(f.covariance)) for f in features]
+    of_slots, turn, variances = principal_components(features, scales, 1e-6)
     assert_allclose((turn.T @ turn).toarray(), np.eye(len(variances)), atol=1e-9)
     dense = (slots @ of_slots).toarray()
     assert_allclose(dense.var(axis=0), variances, rtol=1e-3)
@@ -51,10 +53,13 @@ def test_a_row_cannot_see_its_own_target():
     y = np.random.default_rng(0).normal(size=(1, 100))
     swapped = y.copy()
     swapped[0, [0, 50]] = y[0, [50, 0]]  # in one part, and the mean stays
-    first, second = (target_means(codes, 10, t, np.ones(100), parts) for t in (y, swapped))
-    ratios = first.cross_fitted / second.cross_fitted
+    unfitted = TargetMeans(0, "levels", list(range(10)), np.empty((11, 0)))
+    (fitted, first), (_, second) = (
+        unfitted.fit(codes, t, np.ones(100), parts) for t in (y, swapped)
+    )
+    ratios = first / second
     assert_allclose(ratios[parts == 0], ratios[0, 0])
     assert not np.isclose(ratios[1], ratios[0])
     assert_array_equal(
-        np.argsort(first.table[:-1, 0]), np.argsort(y.reshape(10, 10).sum(1))
+        np.argsort(fitted.target_means[:-1, 0]), np.argsort(y.reshape(10, 10).sum(1))
     )

@@ -18,7 +18,7 @@ from tables import customers, ensemble
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPEnsembleClassifier
-from sklearn_bp._ensemble import build
+from sklearn_bp._ensemble import table
 from sklearn_bp._rows import base
 
 X, SCORE = customers()
@@ -139,7 +139,7 @@ def test_a_wide_table_takes_memory_in_proportion():
 def test_repeats_average_more_networks():
     once, twice = (ensemble(n_repeats=n).fit(X, y) for n in (1, 2))
     for model, n_folds in [(once, 2), (twice, 4)]:
-        n_networks = sum(len(stack["weights"]) for stack in model._ensemble["stacks"])
+        n_networks = sum(len(stack.weights) for stack in model._ensemble.stacks)
         assert n_networks == n_folds * np.count_nonzero(model.cv_results_["weight"])
 
 
@@ -179,7 +179,7 @@ def test_the_same_bits_for_any_jobs_and_threads(backend, capsys):
         serial = ensemble().fit(rows, score > 0)
     with joblib.parallel_config(backend):
         parallel = ensemble(n_jobs=2, verbose=1).fit(rows, score > 0)
-    assert_equal(parallel._ensemble, serial._ensemble)
+    assert_equal(parallel._ensemble.to_plain(), serial._ensemble.to_plain())
     assert_array_equal(parallel.feature_importances_, serial.feature_importances_)
     n = len(serial.cv_results_["loss"])
     assert f"{n}/{n}" in capsys.readouterr().err
@@ -200,7 +200,7 @@ def test_max_time_ends_the_search():
 
 
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():
-    with patch.object(build, "_MAX_SEARCHED", 60), patch.object(base, "_RARE_ROWS", 1):
+    with patch.object(table, "_MAX_SEARCHED", 60), patch.object(base, "_RARE_ROWS", 1):
         results = pd.DataFrame(ensemble().fit(X_NEW, NEW_SCORE > 0).cv_results_)
     whole = results.encoding.str.contains("all rows")
     assert results.loss[whole].min() < 0.9 * results.loss[~whole].min()

@@ -106,16 +106,22 @@ def test_an_ensemble_keeps_its_encoder(tmp_path):
     loaded = through_npz(model, path := tmp_path / "model.npz")
     assert_array_equal(loaded.predict_proba(rows), model.predict_proba(rows))
     assert b"sklearn_bp." not in pickle.dumps(model)
-    for name, spoilt in [
-        ("stacks.0.first", np.ones((3, 3))),
-        ("stacks.0.weights", np.array([np.nan])),
-        ("variables.0.knots", np.array([2.0, 1.0])),
-        ("target_means.0", np.ones((2, 1))),
-    ]:
-        change = {f"model._ensemble.{name}": spoilt}
-        assert_refused(
-            rewrite(path, tmp_path / "bad.npz", lambda h, a, c=change: a.update(c)), ""
-        )
+    with np.load(path) as file:
+        arrays = {name: file[name] for name in file if "_ensemble" in name}
+    assert any("target_means" in name for name in arrays)
+    changes = [{name: np.full_like(array, np.nan)} for name, array in arrays.items()]
+    changes += [{name: array[1:]} for name, array in arrays.items()]
+    changes += [{name: a[::-1]} for name, a in arrays.items() if name.endswith("knots")]
+    for change in changes:
+        bad = rewrite(path, tmp_path / "bad.npz", lambda h, a, c=change: a.update(c))
+        assert_refused(bad, "_ensemble")
+
+
+def test_a_pickled_ensemble_with_nan_is_refused():
+    model = ensemble().fit(X, y)
+    model._ensemble.stacks[0].first[0] = np.nan
+    with pytest.raises(ValueError, match="first holds NaN"):
+        pickle.loads(pickle.dumps(model))
 
 
 def test_training_goes_on_exactly_after_loading(tmp_path):

@@ -9,9 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-VERSION = 2
+from .ensemble import from_version_2
+
+VERSION = 3
 # The key under which a pickle holds its version. Those of version 1 have none.
 STAMP = "_format_version"
+# The attributes that may be absent.
+OPTIONAL = {"feature_names_in_", "_column_labels"}
 
 
 class Description(NamedTuple):
@@ -24,7 +28,7 @@ class Description(NamedTuple):
 _FITTED = {
     "classes_": np.ndarray,
     "n_features_in_": int,
-    "feature_names_in_": np.ndarray,  # the only one that may be absent
+    "feature_names_in_": np.ndarray,
     "n_iter_": int,
 }
 _SHARED = "hidden_layer_sizes activation loss class_weight max_iter tol n_init random_state"
@@ -127,6 +131,15 @@ FORMATS = {
 }
 
 
+def _in_version_3(old: Description) -> Description:
+    moved = ("_kinds", "_target_scale")  # into `_ensemble`, whose form is `ENSEMBLE_3`
+    kept = {name: kind for name, kind in old.attributes.items() if name not in moved}
+    return Description(old.parameters, kept | {"_column_labels": list})
+
+
+FORMATS[3] = {name: _in_version_3(old) for name, old in FORMATS[2].items()}
+
+
 def check_version(version: Any) -> None:
     """Raise unless this release can read `version`."""
     if version not in FORMATS:
@@ -148,4 +161,6 @@ def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, 
         state = _renamed(state)
         if "loss_curve_" in state:
             state["_loo_loss"] = np.nan
+    if version < 3 and "_ensemble" in state:
+        state["_ensemble"] = from_version_2(state)
     return {**defaults, **state}

@@ -1,29 +1,34 @@
 """How each column of a table is read: decided in `fit`, and held to afterwards."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from .._inputs.columns import NOT_DENSE, Column, Frame
+from .._inputs.features import listing
 from .._network.arrays import Array
-from .columns import NOT_DENSE, Column, Frame
-from .features import listing
+from .aspects import ASPECTS
+from .base import Encoding
+from .knots import Knots
+from .levels import Levels
+from .target_means import TargetMeans
 
 MAX_COLUMNS = 20_000
-# What can be taken of a column. A date gives all but the first.
-ASPECTS = ["levels", "value", "month", "weekday", "hour"]
+
+# What is taken of each sort of column, and how that is encoded.
+Plan = list[tuple[str, type[Encoding]]]
+_NUMBERS: Plan = [("value", Knots)]
+_CATEGORIES: Plan = [("levels", Levels), ("levels", TargetMeans)]
+_DATES: Plan = [("value", Knots), ("month", Levels), ("weekday", Levels), ("hour", Knots)]
 
 _NUMBER = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,. ']*|\.\d+)([eE][-+]?\d+)?\s*%?\s*")
 _DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
 # Text is taken for numbers or dates if this share of it looks like them.
 _MOSTLY = 0.8
 _SPELT_GAPS = {"", "?", "-", "na", "n/a", "nan", "none", "null"}
-_SECONDS_PER_DAY = 86_400
-
-Values = Array | list[Any]
 
 
 class Schema:
@@ -41,12 +46,13 @@ class Schema:
             )
         self._frame, self._named = frame, _named_mask(categorical_features, frame.names)
         self._from_dtype = isinstance(categorical_features, str)
+        self.n_columns = frame.shape[1]
         self.kinds: list[str] = []
         self.is_categorical = np.zeros(frame.shape[1], bool)
         self._findings: dict[str, list[Any]] = {"ids": [], "dates": [], "numbers": []}
 
-    def read(self) -> Iterator[tuple[int, str, Values]]:
-        """Yield the column, the aspect and the values of each variable."""
+    def read(self) -> Iterator[tuple[type[Encoding], int, str, Any]]:
+        """Yield each encoding to try, with its column, its aspect and their values."""
         for index, column in enumerate(self._frame):
             name = self._frame.names[index]
             is_text, named = column.kind.startswith("text"), self._named[index]
@@ -55,10 +61,9 @@ class Schema:
             self.is_categorical[index] = named or is_text or by_dtype
             if is_text and not self._is_usable(column, name, named or column.is_category):
                 continue
-            aspects = ["levels" if self.is_categorical[index] else "value"]
-            if aspects == ["value"] and column.kind == "dates":
-                aspects = ASPECTS[1:]
-            yield from ((index, aspect, read_aspect(column, aspect)) for aspect in aspects)
+            plan = _DATES if column.kind == "dates" else _NUMBERS
+            for aspect, kind in _CATEGORIES if self.is_categorical[index] else plan:
+                yield kind, index, aspect, ASPECTS[aspect](column)
 
     def warnings(self) -> Iterator[str]:
         """Yield what the user should know of the columns that were read."""
@@ -76,36 +81,19 @@ class Schema:
                 )
 
     def _is_usable(self, column: Column, name: Any, meant_as_levels: bool) -> bool:
-        counts = Counter(column.levels())
-        del counts[None]
-        spelt = [str(level) for level, _ in zip(counts, range(1000), strict=False)]
+        levels, codes = column.levels()
+        counts = np.bincount(codes)[[level is not None for level in levels]]
+        spelt = [str(level) for level in levels[:1000] if level is not None]
         spelt = [text for text in spelt if text.strip().lower() not in _SPELT_GAPS]
         if len(spelt) > 2 and not meant_as_levels:
             for kind, pattern in [("dates", _DATE), ("numbers", _NUMBER)]:
                 if np.mean([bool(pattern.fullmatch(text)) for text in spelt]) >= _MOSTLY:
                     self._findings[kind].append(name)
                     break
-        if len(counts) == counts.total() > 2:
+        if len(counts) == counts.sum() > 2:
             self._findings["ids"].append(name)
             return False
         return True
-
-
-def read_aspect(column: Column, aspect: str) -> Values:
-    """Return the column as levels or numbers, or a part of its dates in UTC."""
-    if aspect == "levels":
-        return column.levels()
-    values = column.numbers()
-    if aspect == "value":
-        return values
-    days, seconds = np.divmod(values, _SECONDS_PER_DAY)
-    if aspect == "hour":
-        return np.asarray(seconds / 3600)
-    months = np.nan_to_num(days).astype(int).astype("M8[D]").astype("M8[M]").astype(int)
-    part = (
-        days % 7 if aspect == "weekday" else np.where(np.isnan(days), np.nan, months % 12)
-    )
-    return Column("numbers", part).levels()
 
 
 def check_kind(column: Column, name: Any, fitted: str) -> None:

@@ -1,0 +1,1 @@
+"""From a table's columns to sparse slots, which are the networks' input."""

@@ -1,0 +1,104 @@
+"""What the other parts may ask of an encoding."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from .._network.arrays import Array
+
+
+class Features(NamedTuple):
+    """The centred features that a network is trained on, as a map of some slots."""
+
+    of_slots: Array  # a row per slot, a column per feature
+    covariance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding(ABC):
+    """Turns one aspect of one column into slots. Its fields are its stored form."""
+
+    column: int
+    aspect: str  # a key of `ASPECTS`
+
+    name: ClassVar[str]  # under which it is stored
+    by_name: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            cls.by_name[cls.name] = cls
+
+    @classmethod
+    @abstractmethod
+    def learn(
+        cls, column: int, aspect: str, values: Any, counted: Array, n_bins: int
+    ) -> Self | None:
+        """Look at the `counted` rows, and return None if they need no such encoding."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many slots it takes."""
+
+    @abstractmethod
+    def locate(self, values: Any) -> Any:
+        """Return what is kept of the values, with one entry or row per sample."""
+
+    def is_valid(self) -> bool:
+        """Tell whether fields that were loaded agree with each other."""
+        return True
+
+
+class Histogram(Encoding):
+    """Shares each row between two neighbouring slots. The last slot takes what is unknown.
+
+    `locate` gives positions: 2.25 puts three quarters in slot 2 and the rest in slot 3.
+    """
+
+    @abstractmethod
+    def feature_map(self, share: Array, covariance: Array, ramps: bool) -> Array:
+        """Return a row of features per slot, given the slots' means and covariance."""
+
+    def features(self, positions: Array, ramps: bool) -> Features:
+        """Return the features, centred on the rows at these positions."""
+        square = self._mean_square(positions)
+        share = square.sum(axis=0)
+        covariance = square - np.outer(share, share)
+        values = self.feature_map(share, covariance, ramps)
+        values = values - share @ values
+        if not share[-1]:
+            values[-1] = 0  # what training never saw counts as the average
+        # Rounded, so that a change of units, which moves the last bits, changes nothing.
+        values = values.astype(np.float32).astype(float)
+        return Features(values, values.T @ covariance @ values)
+
+    def _mean_square(self, positions: Array) -> Array:
+        """Return the mean of s·sᵀ over the rows' slots s, which is tridiagonal."""
+        share, below = np.modf(positions.astype(float))
+
+        def mean(values: Array) -> Array:
+            return np.bincount(below.astype(int), values, self.width) / len(positions)
+
+        beside = np.diag(mean(share * (1 - share))[:-1], 1)
+        diagonal = mean((1 - share) ** 2) + np.roll(mean(share**2), 1)
+        return np.asarray(np.diag(diagonal) + beside + beside.T)
+
+
+class Supervised(Encoding):
+    """Fills each of its slots with a score that it learns from y, anew in every fold."""
+
+    @abstractmethod
+    def fit(
+        self, located: Any, y: Array, sample_weight: Array, parts: Array
+    ) -> tuple[Self, Array]:
+        """Return the fitted encoding, and each row's scores from the other `parts` alone.
+
+        y has one column per sample. A row's own target must not be in its scores, or a
+        network would only read it back.
+        """
+
+    @abstractmethod
+    def scores(self, located: Any) -> Array:
+        """Return a row of `width` scores for each new row."""

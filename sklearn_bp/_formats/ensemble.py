@@ -1,0 +1,65 @@
+"""The stored form of a fitted ensemble, down to each array, and its upgrade.
+
+Once released, a description is frozen: it does not follow the live classes.
+"""
+
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from .forms import Floats, OneOf
+
+_LEVELS = [(str, int, float, NoneType)]
+_OF_COLUMN = {"column": int, "aspect": str}
+_STACK = {
+    "activation": {"relu", "tanh"},
+    "weights": Floats("networks"),
+    "first": Floats("slots", "all units"),
+    "biases": [Floats("networks", "units")],
+    "deeper": [Floats("networks", "units", "inputs")],
+}
+ENSEMBLE_3 = {
+    "kinds": [{"numbers", "text", "text and numbers", "dates", "durations", "gaps"}],
+    "encodings": [
+        OneOf(
+            knots=_OF_COLUMN | {"knots": Floats("knots")},
+            levels=_OF_COLUMN | {"levels": _LEVELS},
+            means=_OF_COLUMN
+            | {"levels": _LEVELS, "target_means": Floats("codes", "scores")},
+        )
+    ],
+    "stacks": [_STACK],
+    "loss": {"logistic", "softmax", "linear"},
+    "_target_scale": Floats(4, "values"),
+}
+
+_ONE_HOT_IN_2 = 64  # levels
+
+
+def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Take an estimator's ensemble out of its `state`, and return it as version 3."""
+    old, histograms, supervised = state.pop("_ensemble"), [], []
+    tables = list(old["target_means"])
+    for variable in old["variables"]:
+        where, levels = {name: variable[name] for name in _OF_COLUMN}, variable["levels"]
+        if len(variable["knots"]):
+            histograms.append({"type": "knots", **where, "knots": variable["knots"]})
+        else:
+            histograms.append({"type": "levels", **where, "levels": levels[:_ONE_HOT_IN_2]})
+        if len(levels) > _ONE_HOT_IN_2:
+            fitted = {"levels": levels, "target_means": tables.pop(0)}
+            supervised.append({"type": "means", **where, **fitted})
+    if "classes_" in state:
+        n_classes = len(state["classes_"])
+        loss = "softmax" if n_classes > 2 else "logistic"
+        scale = np.repeat([[0.0], [1.0], [0.0], [1.0]], n_classes, axis=1)
+    else:
+        loss, scale = "linear", state.pop("_target_scale")
+    return {
+        "kinds": state.pop("_kinds"),
+        "encodings": histograms + supervised,
+        "stacks": old["stacks"],
+        "loss": loss,
+        "_target_scale": scale,
+    }

@@ -1,0 +1,84 @@
+"""Each step of the ensemble, on a table where it matters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from tables import ensemble
+
+from sklearn_bp import BPEnsembleRegressor
+from sklearn_bp._encoder.knots import Knots
+from sklearn_bp._ensemble.output import Output
+from sklearn_bp._ensemble.selection import greedy_weights, nested_losses
+from sklearn_bp._ensemble.targets import Targets
+from sklearn_bp._network.heads import Linear
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def quantities(y):
+    return Targets.of(y[:, np.newaxis], None, 1, Linear(), np.zeros(1), np.ones(1))
+
+
+def tried(X, y):
+    return pd.DataFrame(BPEnsembleRegressor(cv=2, random_state=0).fit(X, y).cv_results_)
+
+
+def test_ramps_learn_thresholds_that_the_scaled_value_cannot():
+    X = np.random.default_rng(0).random((3000, 1))
+    results = pd.DataFrame(ensemble().fit(X, X[:, 0] * 12 % 2 > 1).cv_results_)
+    ramps = results.encoding.str.contains("bins")
+    assert results.loss[ramps].min() < 0.7 * results.loss[~ramps].min()
+
+
+def test_a_long_tail_gets_knots_of_its_own():
+    values = np.exp(2 * normal(20_000))
+    knots = Knots.learn(0, "value", values, np.ones(20_000, bool), 4).knots
+    assert np.count_nonzero(knots > np.quantile(values, 0.8)) >= 3
+
+
+@pytest.mark.parametrize("noise", [0, 1.5])
+def test_the_climb_weakens_the_penalty_on_clean_data_and_not_on_noisy(noise):
+    X = normal(300, 8 if noise else 3)
+    results = tried(X, X[:, 0] + noise * normal(300, seed=1))
+    plain = results[~results.encoding.str.contains("shrunk")]
+    best = plain.alpha[plain.loss.idxmin()]
+    assert best > 10 if noise else best < 1
+
+
+def test_shrinking_ignores_columns_of_noise():
+    X = normal(400, 25)
+    results = tried(X, X[:, 0] + abs(X[:, 1]))
+    shrunk = results.encoding.str.contains("shrunk")
+    assert results.loss[shrunk].min() < 0.5 * results.loss[~shrunk].min()
+
+
+def test_many_outputs_get_wider_layers():
+    X = normal(200, 2)
+    narrow, wide = (tried(X, X @ normal(2, k)).layers[0][0] for k in (2, 11))
+    assert wide > narrow
+
+
+def test_the_average_cancels_opposite_errors():
+    y, error = normal(200), normal(200, seed=1)
+    outcomes = np.array([[y + error], [y - error], [y + 3]])
+    assert_allclose(greedy_weights(outcomes, quantities(y)), [0.5, 0.5, 0])
+
+
+def test_the_loss_is_of_an_average_that_other_rows_picked():
+    y, parts = np.zeros(10), np.arange(10) % 2
+    outcomes = np.array([[parts], [1 - parts]], float)  # each is right on one part only
+    assert_allclose(nested_losses(outcomes, quantities(y), parts), 1)
+
+
+@pytest.mark.parametrize("overshoots", [False, True])
+def test_the_limits_draw_in_only_if_the_extreme_predictions_overshoot(overshoots):
+    y = np.linspace(-1, 1, 1000) ** 3
+    predictions = (
+        np.where(np.arange(1000) % 50 == 25, 9 * np.sign(y), y) if overshoots else y
+    )
+    output = Output.learn(quantities(y), np.arange(1000), predictions[np.newaxis])
+    limit = 0.94 if overshoots else 1
+    assert_allclose(output(np.array([[-9], [9]])), [[-limit], [limit]], atol=0.005)
