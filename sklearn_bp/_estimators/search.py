@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import chain
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +17,12 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._inputs.copies import find_copies
 from .._inputs.data import LocalData
 from .._inputs.features import listing, refuse_dask
 from .._inputs.options import draw_seed
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
-from .._inputs.splits import read_splits
+from .._inputs.splits import parted_copies, read_splits, splits_of_originals
 from .._network.network import FittedNetwork
 from .diagnosis import UNFINISHED
 from .folds import Fold, Point, tabulate
@@ -116,6 +119,12 @@ class AlphaSearch(NetworkPredictor):
         split_params, score_params = route(self, scorer, s, params)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         splits = read_splits(splitter.split(data.X, y, **split_params), len(y))
+        copies = find_copies(data.X, y, None if s is None else s > 0)
+        if copies is not None and isinstance(self.cv, Integral | None):
+            with suppress(ValueError):  # there are too few originals for so many folds
+                splits = splits_of_originals(splitter, y, copies)
+        if message := parted_copies(splits, copies):
+            warnings.warn(message, stacklevel=4)
         for train, test in splits:
             check_some_weight(data.describe(train).m, "Every training row of a fold")
             check_some_weight(
