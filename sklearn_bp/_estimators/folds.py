@@ -49,7 +49,7 @@ class Fold:
     def walk(self, configs: Sequence[FitConfig]) -> list[Point]:
         """Fit and score each λ, from the weights of the one before."""
         with overflow_explained(configs[0]):
-            fits = list(alpha_path(self._training, self.data.X[self.test], configs))
+            fits = list(alpha_path(self._training, configs))
         return list(map(self._score, fits))
 
     @borrowing_threads
@@ -58,7 +58,7 @@ class Fold:
         if earlier.stop_reason != "max_iter":
             return [earlier]
         with overflow_explained(config):
-            fit = fit_fold(self._training, self.data.X[self.test], config, earlier.theta)
+            fit = fit_fold(self._training, config, earlier.theta)
         point = self._score(fit)
         seconds, n_iter = point.fit_time + earlier.fit_time, point.n_iter + earlier.n_iter
         return [point._replace(fit_time=seconds, n_iter=n_iter)]

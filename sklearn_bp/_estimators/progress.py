@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 
-from .._training.stopping import Report
+from .._training.config import Report
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def row_keys(X: Matrix) -> Array:
     if sparse.issparse(X):
         X = X.tocsr()
         terms = np.concatenate([np.zeros(1, "u8"), _mixed(X.data) * odd[X.indices]])
-        return np.diff(terms.cumsum()[X.indptr])
+        return np.asarray(np.diff(terms.cumsum()[X.indptr]))
     step = _BLOCK // max(X.shape[1], 1) + 1
     return np.concatenate([_mixed(X[i : i + step]) @ odd for i in range(0, len(X), step)])
 

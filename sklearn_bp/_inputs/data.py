@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator
 
 from .._network.arrays import Array, Matrix
 from .._network.network import Architecture
-from .._rows.base import Rows
-from .._rows.local import LocalRows
+from .._rows.local import LocalRows, Rows
 from .classification import Classification
 from .features import read_features
 from .regression import Regression

@@ -1,15 +1,12 @@
 """The seam: all that training needs from the data is a sum over blocks of rows."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._network.arrays import Allocator, Array, Matrix
 from .._network.network import Architecture
-
-if TYPE_CHECKING:
-    from .local import LocalRows
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _RARE_ROWS = 300
@@ -61,16 +58,6 @@ class Summable(Protocol):
 
     def sum(self, kernel: Kernel) -> Sums:
         """Run `kernel` on every block, and add the results up in float64."""
-
-
-class Rows(Summable, Protocol):
-    """Training data, wherever it lives."""
-
-    def sample(self, share: float) -> "Rows":
-        """Return about that share of the rows, picked by their positions alone."""
-
-    def collect(self) -> "LocalRows":
-        """Return the rows in this process. Only asked of few rows."""
 
 
 def sampled(start: int, stop: int, share: float) -> Array:

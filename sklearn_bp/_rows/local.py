@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ from scipy import sparse
 from .._network.arrays import Allocator, Array, Matrix, dense, precision_of
 from .._network.network import Architecture
 from .._network.parameters import Sizes, count_weights
-from .base import Block, Kernel, Sums, add, sampled
+from .base import Block, Kernel, Summable, Sums, add, sampled
 from .threads import run_blocks
 
 _ACTIVATIONS_PER_BLOCK = 2**18
@@ -51,6 +51,16 @@ def read_rows(X: Matrix, which: slice | Array) -> Matrix:
         rows = rows.copy()
         rows.sum_duplicates()
     return rows
+
+
+class Rows(Summable, Protocol):
+    """Training data, wherever it lives."""
+
+    def sample(self, share: float) -> "Rows":
+        """Return about that share of the rows, picked by their positions alone."""
+
+    def collect(self) -> "LocalRows":
+        """Return the rows in this process. Only asked of few rows."""
 
 
 @dataclass

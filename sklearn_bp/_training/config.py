@@ -1,13 +1,17 @@
 """What a fit is told, and what it hands back."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
 
 from .._network.arrays import Array
+from .training_set import TrainingSet
 
-if TYPE_CHECKING:
-    from .solvers import Solver
+# Told J and the validation loss, if there is one, after each iteration.
+Report = Callable[[float, float | None], None]
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,19 @@ class Result:
     validation_scores: list[float]
     # What a mini-batch solver needs to carry on, in plain types.
     state: dict[str, Any] = field(default_factory=dict)
+
+
+class Solver(Protocol):
+    """A frozen value that holds its own options."""
+
+    name: ClassVar[str]
+
+    def start(
+        self, data: TrainingSet, config: FitConfig, rng: np.random.Generator
+    ) -> Array:
+        """Draw starting weights."""
+
+    def run(
+        self, data: TrainingSet, config: FitConfig, start: Array, report: Report
+    ) -> Result:
+        """Minimise J from `start`, which is not modified."""

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from .._network.arrays import Array, Matrix, dense
-from .._rows.base import Block, Rows, Summable
+from .._rows.base import Block, Summable
 from .._rows.changed import ChangedRows
+from .._rows.local import Rows
 from .summary import Summary
 
 # The penalty keeps a feature of smaller spread from mattering on a still finer scale.

@@ -5,11 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array
 from .._network.network import FittedNetwork
-from .._rows.predict import predict
 from .config import FitConfig, Result
 from .solvers import LBFGS
 from .train import train
@@ -22,13 +19,10 @@ class FoldFit(NamedTuple):
     alpha: float
     result: Result
     network: FittedNetwork
-    out_of_fold: Array  # z(L), with a row for each held-out sample
     seconds: float
 
 
-def fit_fold(
-    data: TrainingSet, held_out: Matrix, config: FitConfig, near: Array | None = None
-) -> FoldFit:
+def fit_fold(data: TrainingSet, config: FitConfig, near: Array | None = None) -> FoldFit:
     """Train afresh, or from weights that are `near` the minimum."""
     started = time.perf_counter()
     if near is None:
@@ -36,13 +30,10 @@ def fit_fold(
     else:
         result = train(data, replace(config, solver=LBFGS(near_minimum=True)), [near])
     network = data.architecture.network(result.theta)
-    z = predict(network, np.asarray, held_out)
-    return FoldFit(config.alpha, result, network, z, time.perf_counter() - started)
+    return FoldFit(config.alpha, result, network, time.perf_counter() - started)
 
 
-def alpha_path(
-    data: TrainingSet, held_out: Matrix, configs: Iterable[FitConfig]
-) -> Iterator[FoldFit]:
+def alpha_path(data: TrainingSet, configs: Iterable[FitConfig]) -> Iterator[FoldFit]:
     """Fit each λ from the weights of the one before, from weak to strong.
 
     The other way round fails: a strong penalty drives the weights to zero, where the
@@ -54,5 +45,5 @@ def alpha_path(
         None,
     )
     for config in configs:
-        yield (fit := fit_fold(data, held_out, config, near))
+        yield (fit := fit_fold(data, config, near))
         near = fit.result.theta if can_carry else None

@@ -1,15 +1,11 @@
 """Keeping the curves of a run, and telling when progress has ended."""
 
 import math
-from collections.abc import Callable
 
 from .._network.arrays import Array
 from .._rows.base import Summable
-from .config import Result
+from .config import Report, Result
 from .objective import Objective
-
-# Told J and the validation loss, if there is one, after each iteration.
-Report = Callable[[float, float | None], None]
 
 
 class Patience:

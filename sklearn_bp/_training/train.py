@@ -7,8 +7,8 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._rows.threads import borrowing_threads
-from .config import FitConfig, Result
-from .stopping import Report, ignore
+from .config import FitConfig, Report, Result
+from .stopping import ignore
 from .training_set import TrainingSet
 
 # Opens a report for each run of the solver.

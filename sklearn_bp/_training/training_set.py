@@ -9,8 +9,8 @@ from .._network.arrays import Array
 from .._network.network import Architecture
 from .._network.parameters import count_weights
 from .._network.penalty import Penalty
-from .._rows.base import Rows, Summable
-from .._rows.local import LocalRows
+from .._rows.base import Summable
+from .._rows.local import LocalRows, Rows
 from .cache import cached
 from .objective import Objective
 from .outliers import Outliers, find_outliers
@@ -62,6 +62,7 @@ class TrainingSet:
             "span": None,
             "samples": [],
             "stages": [],
+            "_rows_for_basis": rows,
         }
         vars(data).update(plain | known)
         return data
@@ -96,6 +97,7 @@ class TrainingSet:
             return None
         span = Span(self.rows if isinstance(self.rows, LocalRows) else self.rows.collect())
         inner = TrainingSet.known(span.rows, _rough=self._rough)
+        del inner._rows_for_basis  # these rows can be sampled
         inner.first_rows = span.rows.in_blocks(inner.first_precision)
         inner.validation = self.validation and span.restrict(self.validation.collect())
         return span, inner
@@ -142,10 +144,7 @@ class TrainingSet:
     @cached
     def basis(self) -> Basis:
         """The input layer's basis."""
-        rows, share = self.rows, _ROWS_FOR_BASIS / self.rows.shape[0]
-        if share < 0.5 and hasattr(rows, "sample"):
-            rows = rows.sample(share)
-        return input_basis(rows, self.summary, self.first_precision)
+        return input_basis(self._rows_for_basis, self.summary, self.first_precision)
 
     def basis_at(self, objective: Objective, theta: Array) -> Basis:
         """Return the input layer's basis, which under outliers depends on the weights."""
@@ -192,6 +191,11 @@ class TrainingSet:
         if values > (_VALUES_TO_COPY if worth_it else _ALWAYS_COPIED):
             return rows
         return rows.in_blocks(self.first_precision)
+
+    @cached
+    def _rows_for_basis(self) -> Summable:
+        share = _ROWS_FOR_BASIS / self.rows.shape[0]
+        return self.rows.sample(share) if share < 0.5 else self.rows
 
     @cached
     def _sampled_rows(self) -> list[tuple[Rows, float]]:

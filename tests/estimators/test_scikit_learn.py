@@ -55,24 +55,29 @@ def check_name(check):
     return check_name(check.func) if hasattr(check, "func") else check.__name__
 
 
-def is_excused(estimator, check):
-    # Random folds part the copies of a repeated row, and keep a weighted row whole.
-    return "Ensemble" in repr(estimator) and "weight_equivalence" in check_name(check)
+RANDOM_FOLDS = "Random draws follow the number of rows, which a weight leaves as it is."
+EXCUSED = {
+    (kind, "check_sample_weight_equivalence_on_dense_data"): RANDOM_FOLDS
+    for kind in (BPEnsembleClassifier, BPEnsembleRegressor)
+}
 
 
-CHECKS = [
-    pair
-    for estimator in ESTIMATORS
-    for pair in estimator_checks_generator(estimator)
-    if not is_excused(*pair)
-]
+def case(estimator, check):
+    reason = EXCUSED.get((type(estimator), check_name(check)))
+    marks = pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
+    return pytest.param(estimator, check, marks=marks if reason else ())
+
+
+CHECKS = [case(*pair) for e in ESTIMATORS for pair in estimator_checks_generator(e)]
 
 
 def name_of(value):
     return "".join(repr(value).split()) if hasattr(value, "fit") else check_name(value)
 
 
-# The checks train on noise, on tiny samples and on one-hot targets.
+# The checks train on noise, on tiny samples and on one-hot targets. Those of the weights
+# hand over folds that are copies of each other.
+@pytest.mark.filterwarnings("ignore:cv separates copies")
 @cut_short
 @any_alpha
 @pytest.mark.filterwarnings("ignore:y is one-hot", "ignore:The least populated class")

@@ -5,7 +5,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from helpers import small, training_set
-from numpy.testing import assert_allclose, assert_equal
+from numpy.testing import assert_equal
 
 from sklearn_bp import check_gradient, cost_and_gradient
 from sklearn_bp._inputs import options
@@ -24,16 +24,15 @@ def test_train_is_what_the_estimator_runs(iris):
     assert result.costs == model.loss_curve_
 
 
-def test_the_path_returns_networks_and_out_of_fold_scores(iris):
+def test_the_path_returns_a_network_for_each_alpha(iris):
     X, y = iris
     data, alphas = training_set(X[::2], y[::2]), [0.01, 0.1, 1]
-    fits = list(alpha_path(data, X[1::2], [FitConfig(LBFGS(), alpha) for alpha in alphas]))
+    fits = list(alpha_path(data, [FitConfig(LBFGS(), alpha) for alpha in alphas]))
     assert [fit.alpha for fit in fits] == alphas
     for fit in fits:
         J, _ = cost_and_gradient(fit.network.thetas, X[::2], np.eye(3)[y[::2]], fit.alpha)
         assert fit.result.cost == pytest.approx(J)
-        assert_allclose(fit.out_of_fold, fit.network.forward(X[1::2])[1].T)
-        assert (fit.out_of_fold.argmax(axis=1) == y[1::2]).mean() > 0.85
+        assert (fit.network.forward(X[1::2])[1].argmax(axis=0) == y[1::2]).mean() > 0.85
 
 
 def test_a_new_loss_takes_one_head_and_its_registration(iris):

@@ -1,10 +1,8 @@
-"""The solvers. Each is a frozen value that holds its own options."""
+"""The solvers."""
 
 from .lbfgs import LBFGS
 from .stochastic import SGD, Adam
 
-__all__ = ["LBFGS", "SOLVERS", "Solver"]
+__all__ = ["LBFGS", "SOLVERS"]
 
-Solver = LBFGS | SGD | Adam
-
-SOLVERS: dict[str, type[Solver]] = {"lbfgs": LBFGS, "sgd": SGD, "adam": Adam}
+SOLVERS: dict[str, type[LBFGS | SGD | Adam]] = {"lbfgs": LBFGS, "sgd": SGD, "adam": Adam}

@@ -4,18 +4,18 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from ..._network.arrays import Array
-from ..config import FitConfig, Result
+from ..config import FitConfig, Report, Result
 from ..initialize import initial_theta, temper
 from ..precondition.coordinates import Preconditioner
 from ..precondition.hessian import ExactPreconditioner
 from ..precondition.tuning import tuning_for
-from ..stopping import History, Patience, Report, has_levelled_off, ignore
+from ..stopping import History, Patience, has_levelled_off, ignore
 from ..training_set import TrainingSet
 
 # More corrections save no iterations. With many weights, scipy's work on them tells.
@@ -52,7 +52,7 @@ class LBFGS:
     max_fun: int = 15000
     near_minimum: bool = False  # there the curvature has settled, so restarts are rare
 
-    name = "lbfgs"
+    name: ClassVar[str] = "lbfgs"
 
     def start(
         self, data: TrainingSet, config: FitConfig, rng: np.random.Generator

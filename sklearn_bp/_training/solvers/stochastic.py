@@ -13,10 +13,10 @@ import numpy as np
 from ..._network.arrays import Array
 from ..._rows.local import LocalRows
 from ..._rows.threads import borrowing_threads, team
-from ..config import FitConfig, Result
+from ..config import FitConfig, Report, Result
 from ..initialize import initial_theta
 from ..objective import Objective
-from ..stopping import History, Patience, Report
+from ..stopping import History, Patience
 from ..training_set import TrainingSet
 
 State = dict[str, Any]
@@ -51,6 +51,7 @@ class MiniBatch(ABC):
     batch_size: int | str
     shuffle: bool
 
+    name: ClassVar[str]
     n_moments: ClassVar[int]  # how many running averages it keeps
     # The spreads that features count as having at the start. Steps of a fixed size could
     # not undo the large weights of small features.
