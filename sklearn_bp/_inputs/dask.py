@@ -16,7 +16,6 @@ import numpy as np
 from dask.utils import key_split
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from .._network.arrays import Array, Matrix, dense, precision_of
 from .._network.network import Architecture
@@ -30,7 +29,7 @@ from .._rows.dask import (
 )
 from .._rows.local import LocalRows
 from .data import Task
-from .features import is_dask, read_features
+from .features import check_names, is_dask, read_features
 from .labels import check_length, to_array
 from .sample_weight import read_sample_weight
 
@@ -99,7 +98,7 @@ def check_columns(X: Any, estimator: BaseEstimator, reset: bool) -> None:
             "X has an unknown number of columns. Call X.compute_chunk_sizes()."
         )
     header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
-    validate_data(estimator, header, reset=reset, skip_check_array=True)
+    check_names(estimator, header, reset)
 
 
 def _read_groups(

@@ -1,6 +1,8 @@
 """Reading X, with errors that name the columns at fault."""
 
+import warnings
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,6 +19,7 @@ _NUMBERS = [
     *_FLOATS,
     *map(np.dtype, ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2"]),
 ]
+_NUMPY_TIMES = np.datetime64, np.timedelta64  # which `float` takes, in any unit
 _MAX_LISTED = 10
 
 _DATES = (
@@ -68,6 +71,7 @@ def read_features(
     """
     if reset and estimator is not None and _is_plain(X):
         vars(estimator).pop("feature_names_in_", None)
+        vars(estimator).pop("_column_labels", None)
         estimator.n_features_in_ = X.shape[1]
     if _is_plain(X) and _is_expected(X, estimator):
         matrix = X
@@ -76,10 +80,37 @@ def read_features(
         if estimator is not None:
             if not reset:
                 check_no_ones(matrix, getattr(estimator, "n_features_in_", None))
-            named = X if hasattr(X, "columns") else matrix
-            validate_data(estimator, named, reset=reset, skip_check_array=True)
+            check_names(estimator, X if hasattr(X, "columns") else matrix, reset)
+            if reset:
+                _check_digits(matrix, X)
     _check_finite(matrix, X)
     return matrix
+
+
+def as_table(X: Any) -> Any:
+    """Return a pyarrow RecordBatch as a Table, which more libraries read, or else X."""
+    arrow = nw.dependencies.get_pyarrow()
+    return arrow.Table.from_batches([X]) if arrow and type(X) is arrow.RecordBatch else X
+
+
+def check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
+    """Record (`reset`) or check the columns' count and labels, be they strings or not."""
+    validate_data(estimator, as_table(X), reset=reset, skip_check_array=True)
+    if reset:
+        vars(estimator).pop("_column_labels", None)
+    if all(isinstance(label, str) for label in _labels(X, 0)):
+        return
+    labels = list(map(str, _labels(X, 0)))
+    positions = list(map(str, range(len(labels))))
+    if reset and labels != positions:
+        estimator._column_labels = labels
+    fitted = getattr(estimator, "_column_labels", positions)
+    if labels != fitted and sorted(labels) == sorted(fitted):
+        message = f"X has the columns {listing(_labels(X, 0))}, which are out of order"
+        if fitted is not positions:
+            raise ValueError(f"{message}. In fit they were {listing(fitted)}.")
+        # The array that `fit` got may have come from a frame in this same order.
+        warnings.warn(f"{message}. They are read by position, not by label.", stacklevel=2)
 
 
 def _is_plain(X: Any) -> bool:
@@ -95,9 +126,11 @@ def _is_expected(X: Array, estimator: BaseEstimator | None) -> bool:
 def convert(X: Any) -> Matrix:
     """Return X as a numeric array or CSR matrix, whose values may not be finite."""
     # Conversion would quietly unmask entries, and turn dates into numbers.
+    if isinstance(X, list | tuple) and any(isinstance(r, np.ma.MaskedArray) for r in X):
+        X = np.ma.stack(X)
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
         raise ValueError(_MISSING.format(_columns(X, np.ma.getmaskarray(X).any(axis=0))))
-    _check_column_types(X)
+    X = _check_column_types(as_table(X))
     # Narrow numbers are widened a block at a time. A sparse matrix's are few.
     dtypes = _FLOATS if sparse.issparse(X) else _NUMBERS
     try:
@@ -112,20 +145,30 @@ def convert(X: Any) -> Matrix:
         raise kind(f"{explanation} ({error})") from error
 
 
-def _check_column_types(X: Any) -> None:
-    """Name a frame's dates and text before anything is copied."""
-    if getattr(getattr(X, "dtype", None), "kind", None) in {"M", "m"}:
+def _check_column_types(X: Any) -> Any:
+    """Name dates and text before anything is copied. Return X in types that numpy has."""
+    kind = getattr(getattr(X, "dtype", None), "kind", None)
+    if kind in {"M", "m"}:
         raise TypeError(_DATES.format("all its columns"))
+    if (kind == "O" and X.ndim == 2) or isinstance(X, list | tuple):
+        first = X[0] if len(X) and np.iterable(X[0]) else []
+        if any(dated := [isinstance(value, _NUMPY_TIMES) for value in first]):
+            raise TypeError(_DATES.format(_columns(X, dated)))
     if not hasattr(X, "collect_schema") and all(
         getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(X, "dtypes", [None])
     ):
-        return
+        return X
     check_is_collected(X)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         faults = list(map(_fault_of, frame.iter_columns()))
         if explanation := _explain(X, faults):
             raise (TypeError if _DATES in faults else ValueError)(explanation)
+        if wide := [
+            k for k, dtype in frame.schema.items() if dtype in (nw.Int128, nw.UInt128)
+        ]:
+            return frame.with_columns(nw.col(wide).cast(nw.Float64)).to_native()
+    return X
 
 
 def _fault_of(series: Any) -> str | None:
@@ -153,6 +196,8 @@ def _first_fault(column: Iterable[Any]) -> str | None:
     for value in column:
         if value is None or isinstance(value, complex | np.complexfloating):
             continue
+        if isinstance(value, _NUMPY_TIMES):
+            return _DATES
         try:
             float(value)
         except (TypeError, ValueError):
@@ -181,12 +226,35 @@ def _check_finite(matrix: Matrix, original: Any) -> None:
         raise ValueError(" ".join(found))
 
 
-def _columns(X: Any, mask: Any) -> str:
+def _check_digits(matrix: Matrix, X: Any) -> None:
+    """Warn of whole numbers that differ only in digits which a float does not hold."""
+    if not isinstance(matrix, np.ndarray):
+        return
+    lost = abs(matrix[0].astype(float)) > 2**53
+    for index in np.flatnonzero(lost).tolist():
+        table = nw.from_native(as_table(X), pass_through=True)
+        is_frame = isinstance(table, nw.DataFrame)
+        values = table[:, index].to_list() if is_frame else [row[index] for row in X]
+        whole = [int(value) for value in values if isinstance(value, Integral)] or [0]
+        lost[index] = 0 < max(whole) - min(whole) < abs(whole[0]) / 2**48
+    if lost.any():
+        warnings.warn(
+            f"The values in {_columns(X, lost)} differ only beyond the 15th digit, where "
+            "floats lose them. Subtract a constant first.",
+            stacklevel=2,
+        )
+
+
+def _labels(X: Any, n_columns: int) -> list[Any]:
     # The columns of a pyarrow Table are its data, not its names.
-    names = getattr(X, "columns", range(len(mask)))
-    names = list(
+    names = getattr(X, "columns", range(n_columns))
+    return list(
         X.column_names if isinstance(names, list) and hasattr(X, "column_names") else names
     )
+
+
+def _columns(X: Any, mask: Any) -> str:
+    names = _labels(X, len(mask))
     chosen = [names[index] for index in np.flatnonzero(mask)]
     return f"column{'s' * (len(chosen) > 1)} {listing(chosen)}"
 
