@@ -23,6 +23,7 @@ class BPRegressorCV(NetworkRegressor, AlphaSearch):
         An integer means that many folds of consecutive rows.
     scoring : str or callable, default=None
         Any scorer. None is the negative mean squared error or deviance, as `loss` says.
+        Under `normalize_y` it weighs several outputs alike, whatever their units.
     n_jobs : int, default=None
         How many folds joblib runs at once. It does not change the result.
     loss : {"squared_error", "poisson", "gamma"}, default="squared_error"

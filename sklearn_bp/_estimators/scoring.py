@@ -11,7 +11,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from .._inputs.data import LocalData
 from .._network.arrays import Array
+from .._network.heads import Head
 from .._rows.predict import of_scores
 from .classes import NetworkClassifier
 from .single import SingleNetwork
@@ -31,21 +33,42 @@ def negative_log_loss(
 
 
 def negative_deviance(
-    model: SingleNetwork, X: Any, y: Array, sample_weight: Any = None
+    shares: Array, model: SingleNetwork, X: Any, y: Array, sample_weight: Any = None
 ) -> float:
-    """Score by the squared error or the Poisson deviance, as a mean over the outputs."""
+    """Score by the squared error or the deviance, of which each output has a share."""
     z, targets = model._apply(partial(of_scores, np.asarray), X).T, y.reshape(len(y), -1).T
-    losses = 2 * model._head().predictive_loss(z.astype(float), targets) / len(z)
-    return -float(np.average(losses, weights=sample_weight))
+    return -float(
+        shares @ _deviances(model._head(), z.astype(float), targets, sample_weight)
+    )
 
 
-def make_scorer(search: BaseEstimator) -> Any:
+def _deviances(head: Head, z: Array, y: Array, sample_weight: Any) -> Array:
+    losses = [2 * head.predictive_loss(z[[k]], y[[k]]) for k in range(len(z))]
+    return np.asarray(np.average(losses, axis=1, weights=sample_weight))
+
+
+def _shares(data: LocalData) -> Array:
+    """Weigh the outputs so that each counts alike, whatever its unit."""
+    task, y = data.task, data.y.reshape(len(data.y), -1).T
+    if len(y) == 1 or not task.normalize:
+        return np.full(len(y), 1 / len(y))
+    constant = task.head.best_constant(task.mean, np.inf)[:, np.newaxis] + 0 * y
+    plain = _deviances(task.head, constant, y, data.sample_weight)
+    varies = (task.spread > 0) & (plain > 0)
+    return np.asarray(
+        np.divide(plain.mean(), plain, out=0 * plain, where=varies) / max(varies.sum(), 1)
+    )
+
+
+def make_scorer(search: BaseEstimator, data: LocalData) -> Any:
     """Return the callable for a search's `scoring`."""
     # scikit-learn's own fails on a fold that lacks a class, and for multilabel it
     # rewards predicting every label.
     if search.scoring in (None, "neg_log_loss") and is_classifier(search):
         return negative_log_loss
-    return negative_deviance if search.scoring is None else get_scorer(search.scoring)
+    if search.scoring is None:
+        return partial(negative_deviance, _shares(data))
+    return get_scorer(search.scoring)
 
 
 def child_router(search: BaseEstimator) -> MetadataRouter:

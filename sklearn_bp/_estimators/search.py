@@ -89,7 +89,7 @@ class AlphaSearch(NetworkPredictor):
                 run = partial(_run, parallel, step)
                 if grid is None:
                     folds = [thinned(fold, sizes) for fold in folds]
-                    points = climb(folds, config, _unit_of_alpha(data), run)
+                    points = climb(folds, config, *_scales_of_alpha(data), run)
                 else:
                     points = sweep(folds, config, grid.tolist(), run)
                 self._choose(points)
@@ -100,8 +100,8 @@ class AlphaSearch(NetworkPredictor):
             for name in ("classes_", "n_iter_"):
                 if hasattr(model, name):
                     setattr(self, name, getattr(model, name))
-            if hasattr(self, "feature_names_in_"):
-                model.feature_names_in_ = self.feature_names_in_
+            for name in vars(self).keys() & {"feature_names_in_", "_column_labels"}:
+                setattr(model, name, getattr(self, name))
             self._warn(points, problem)
         return self
 
@@ -112,7 +112,7 @@ class AlphaSearch(NetworkPredictor):
         sample_weight: Any,
         params: dict[str, Any],
     ) -> list[Fold]:
-        scorer, y = make_scorer(self), np.asarray(data.y)
+        scorer, y = make_scorer(self, data), np.asarray(data.y)
         s = read_sample_weight(sample_weight, len(y))
         if self.scoring is None:
             _, s = data.task.encode(data.y, data.sample_weight)  # times class_weight
@@ -203,8 +203,8 @@ def _run(
     return fits
 
 
-def _unit_of_alpha(data: LocalData) -> float:
-    """Return by how much to scale λ for these sample weights, and for small features."""
+def _scales_of_alpha(data: LocalData) -> tuple[float, float]:
+    """Return λ's unit for these weights and features, and the largest variance in X."""
     given, sample = (
         data.task.encode(data.y, data.sample_weight)[1],
         data.X[:: -(-data.X.shape[0] // 200)].astype(float),
@@ -218,4 +218,7 @@ def _unit_of_alpha(data: LocalData) -> float:
     with np.errstate(all="ignore"):
         squares = sample.multiply(sample) if sparse.issparse(sample) else sample**2
         is_small = squares.sum() / sample.shape[0] < 2
-    return float(unit / (16 if is_small else 1))
+        variance = np.max(
+            np.ravel(squares.mean(axis=0)) - np.ravel(sample.mean(axis=0)) ** 2
+        )
+    return float(unit / (16 if is_small else 1)), float(variance)

@@ -25,8 +25,9 @@ Points = dict[float, list[Point]]
 Run = Callable[[list[tuple[Any, ...]]], list[Point]]
 
 _FIRST_ALPHA, _STEP, MAX_CLIMB = 12.0, 2.0, 16
+_UNSCALED, _PROBES = 100, 4  # a feature's variance; the values of λ tried up to it
 _WORK, _MIN_ROWS = 1.2e8, 1000  # multiply-adds in a pass of the climb
-_LOOSE_ITERATIONS, _LOOSER = 40, 10
+_LOOSE_ITERATIONS, _LOOSER = (40, 200), 10
 # A step must gain this share of the score for the climb to go on, or to take two at once.
 _WORTH_A_STEP, _WORTH_A_STRIDE = 2e-3, 0.06
 # A grid's first pass takes so many iterations for each λ, and each digit of `tol`.
@@ -57,12 +58,16 @@ def thinned(fold: Fold, sizes: Sizes) -> Fold:
     return replace(fold, train=fold.train[sampled(0, n_rows, most / n_rows)])
 
 
-def climb(folds: list[Fold], config: FitConfig, unit: float, run: Run) -> Points:
+def climb(
+    folds: list[Fold], config: FitConfig, unit: float, variance: float, run: Run
+) -> Points:
     """Step towards the best λ from the strong side, fitting each one afresh."""
+    # Beside features in large units, λ holds back less than a fit that is cut short does.
+    unscaled = _UNSCALED < variance < math.inf
     loose = replace(
         config,
-        max_iter=min(config.max_iter, _LOOSE_ITERATIONS),
-        tol=_LOOSER * config.tol,
+        max_iter=min(config.max_iter, _LOOSE_ITERATIONS[unscaled]),
+        tol=config.tol if unscaled else _LOOSER * config.tol,
         n_iter_no_change=5,
     )
     points: Points = {}
@@ -77,6 +82,8 @@ def climb(folds: list[Fold], config: FitConfig, unit: float, run: Run) -> Points
         return (score(alpha) - score(other)) / (abs(score(other) + score(first)) / 2 or 1)
 
     best = first = _FIRST_ALPHA * unit
+    if unscaled:  # they may need as large a λ, though no single step towards it gains
+        best = max(first * variance ** (np.arange(_PROBES + 1) / _PROBES), key=score).item()
     # Among constant networks no step seems better, though a weaker penalty may be.
     while score(best) > -math.inf and any(fit.is_constant for fit in points[best]):
         if len(points) >= MAX_CLIMB // 2:

@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import METHODS, any_alpha, assert_same_weights, overfitted, small
+from helpers import METHODS, any_alpha, assert_same_weights, cut_short, overfitted, small
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.datasets import load_breast_cancer
@@ -329,3 +329,14 @@ def test_unconverged_fits_give_one_warning(iris):
 def test_bad_splits(iris, cv):
     with pytest.raises(ValueError, match="cv must give"):
         search(cv=cv).fit(*iris)
+
+
+@cut_short
+@pytest.mark.parametrize("units", [1e3, np.geomspace(1e2, 1e5, 4)])
+def test_the_climb_reaches_the_penalty_for_large_units(units):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 4))
+    X, y = X * units, X[:, :2].sum(axis=1) + rng.normal(size=1200) > 0
+    model = BPClassifierCV(20, "relu", alphas="auto", cv=3, random_state=0)
+    model.fit(X[:200], y[:200])
+    assert log_loss(y[200:], model.predict_proba(X[200:])) < 0.9 * np.log(2)

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import SOLVERS, cut_short
+from helpers import SOLVERS, any_alpha, cut_short
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -238,3 +238,18 @@ def test_onnx(model, targets):
     feed = dict(zip(names, np.split(2 * X, len(names), axis=1), strict=True))
     (served,) = session.run(["prediction"], feed)
     assert_allclose(served, model.predict(2 * X).reshape(400, -1), rtol=1e-4, atol=1e-4)
+
+
+@any_alpha
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_no_output_chooses_the_penalty_by_its_unit(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 2))
+    Y = np.c_[2 + np.sin(2 * X), rng.random(120), np.ones(120)]
+    model = BPRegressorCV(5, alphas=[0.1, 30], cv=2, loss=loss, random_state=0)
+    plain, scaled = (
+        model.fit(X, Y * unit).cv_results_["mean_test_score"]
+        for unit in (1, [1, 1, 1e4, 5])
+    )
+    assert model.alpha_ == 0.1
+    assert scaled[0] / scaled[1] == pytest.approx(plain[0] / plain[1], rel=1e-3)
