@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._inputs.regression import LOSSES, Regression
+from .._inputs.regression import LOSSES, Regression, root_sum_of_squares
 from .._inputs.sample_weight import check_some_weight
 from .._network.arrays import Array
 from .._network.heads.quantities import r_squared
@@ -68,7 +68,9 @@ class NetworkRegressor(RegressorMixin, NetworkPredictor):  # type: ignore[misc]
         errors, parts = zip(*self._per_group(_errors, X, y, sample_weight), strict=True)
         whole = parts[0].merge(parts)
         check_some_weight(whole.m)
-        return r_squared(np.sum(errors, axis=0) / whole.m, whole.spread**2)
+        error = root_sum_of_squares(np.full(len(errors), 1 / whole.m), np.array(errors))
+        unit = np.where(whole.spread > 0, whole.spread, np.where(error > 0, error, 1))
+        return r_squared((error / unit) ** 2, (whole.spread / unit) ** 2)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -104,4 +106,5 @@ def _errors(predicted: Array, y: Array, s: Array) -> tuple[Array, Regression]:
         raise ValueError(
             f"y has shape {y.shape}, but the predictions have {predicted.shape}."
         )
-    return s @ (predicted - y).reshape(len(y), -1) ** 2, Regression().describe(y, s)
+    errors = (predicted - y).reshape(len(y), -1)
+    return root_sum_of_squares(s, errors), Regression().describe(y, s)

@@ -15,10 +15,8 @@ from .labels import check_length, is_missing, to_array
 QUANTITY_HEADS = {k: head for k, head in HEADS.items() if issubclass(head, QuantityHead)}
 # The regressors' losses, under MLPRegressor's names.
 LOSSES = {"squared_error" if h is Linear else k: h for k, h in QUANTITY_HEADS.items()}
-# A spread below this share of the mean is the rounding error of a constant.
-_CONSTANT = 1e-14
-# Beyond this ratio of mean to spread, float32 weights could not resolve the targets.
-_MAX_OFFSET = 1e3
+# Beyond this ratio of mean to spread, or these units, float32 weights lose the targets.
+_MAX_OFFSET, _LEAST_UNIT, _MOST_UNIT = 1e3, 1e-25, 1e25
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,8 @@ class Regression:
             return network
         *hidden, (b, W) = network.layers
         offset, unit = self.offset_and_unit()
-        dtype = float if (abs(offset) > _MAX_OFFSET * unit).any() else W.dtype
+        extreme = (unit > 0) & (unit < _LEAST_UNIT) | (unit > _MOST_UNIT)
+        dtype = float if (extreme | (abs(offset) > _MAX_OFFSET * unit)).any() else W.dtype
         last = self.head.in_own_units((b, W), self.mean, self.spread)
         layers = [(b.astype(dtype), W.astype(dtype)) for b, W in (*hidden, last)]
         return network._replace(layers=layers)
@@ -100,11 +99,18 @@ class Regression:
         shares, first = m / (m.sum() or 1), means[m.argmax()]
         with np.errstate(all="ignore"):
             mean = first + shares @ (means - first)  # exact for a constant
-            spread = np.sqrt(shares @ ((means - mean) ** 2 + spreads**2))
-        if not np.isfinite(spread).all():
-            raise ValueError("The variance of y overflowed. Divide y by a constant.")
-        spread[spread <= _CONSTANT * abs(mean)] = 0
+            spread = root_sum_of_squares(shares, means - mean, spreads)
+            if not np.isfinite(spread**2).all():
+                raise ValueError("The variance of y overflowed. Divide y by a constant.")
         return replace(self, m=float(m.sum()), mean=mean, spread=spread)
+
+
+def root_sum_of_squares(weights: Array, *parts: Array) -> Array:
+    """Return √(weights · Σ part²) for each column, even if the squares would underflow."""
+    counted = np.where(weights[:, np.newaxis] > 0, parts, 0)
+    _, exponent = np.frexp(abs(counted).max(axis=(0, 1), initial=0))
+    squares = np.square(np.ldexp(counted, -exponent)).sum(axis=0)
+    return np.asarray(np.ldexp(np.sqrt(weights @ squares), exponent))
 
 
 def check_domain(

@@ -9,8 +9,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import PoissonRegressor, Ridge
-from sklearn.metrics import mean_poisson_deviance, mean_squared_error, r2_score
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, Ridge
+from sklearn.metrics import (
+    mean_gamma_deviance,
+    mean_poisson_deviance,
+    mean_squared_error,
+    r2_score,
+)
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.neural_network import MLPRegressor
 from tables import customers
@@ -20,6 +25,7 @@ from sklearn_bp import (
     BPEnsembleRegressor,
     BPRegressor,
     BPRegressorCV,
+    check_gradient,
     cost_and_gradient,
 )
 from sklearn_bp.onnx import to_onnx
@@ -139,6 +145,63 @@ def test_rows_of_weight_zero_cannot_overflow():
     assert_allclose(masked.predict(X), small((), loss="poisson").fit(X, COUNTS).predict(X))
 
 
+def test_no_hidden_layer_is_gamma_regression():
+    amounts = np.random.default_rng(0).gamma(0.2, np.exp(X[:, 0]))
+    assert amounts.min() < 1e-9 * amounts.mean()
+    ours = small((), alpha=40, loss="gamma", tol=1e-13).fit(X, amounts)
+    oracle = GammaRegressor(alpha=0.1, tol=1e-10).fit(X, amounts)
+    assert_allclose(ours.predict(X), oracle.predict(X), rtol=1e-5)
+    assert ours.loss_ == pytest.approx(
+        cost_and_gradient(ours.thetas_, X, amounts, 40, loss="gamma")[0]
+    )
+    assert check_gradient([np.full((1, 4), 0.1)], X, amounts, loss="gamma").passed
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("unit", [1e-170, 1e-40, 1e100])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+def test_extreme_units_do_not_matter(loss, unit, dtype):
+    rows, t = X.astype(dtype), np.exp(y / 2)
+    plain, scaled = (small(loss=loss, warm_start=True).fit(rows, u * t) for u in (1, unit))
+    assert_allclose(scaled.predict(rows) / unit, plain.predict(rows), rtol=1e-4)
+    assert scaled.score(rows, unit * t) == pytest.approx(plain.score(rows, t), abs=1e-4)
+    assert scaled.fit(rows, unit * t).loss_curve_[-scaled.n_iter_] < 1.01 * plain.loss_
+
+
+@pytest.mark.parametrize("threshold", [0, 1.5])
+def test_a_target_far_from_zero_is_no_constant(threshold):
+    t = 1e15 + (X[:, 0] > threshold)
+    assert small(alpha=0.1).fit(X, t).score(X, t) > 0.8
+
+
+def test_rare_counts_keep_their_total():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 2))
+    claims = rng.poisson(0.005 * np.exp(rows[:, 0]))
+    assert (claims == 0).mean() > 0.99
+    predicted = small(2, loss="poisson", alpha=100).fit(rows, claims).predict(rows)
+    assert predicted.min() > 0
+    assert predicted.sum() == pytest.approx(claims.sum(), rel=0.02)
+    assert np.corrcoef(np.log(predicted), rows[:, 0])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("kind", [BPRegressor, BPRegressorCV])
+@pytest.mark.parametrize(
+    ("loss", "values", "message"),
+    [
+        ("poisson", [-1, 0, -2], "'poisson'.* 2 row.*'squared_error'"),
+        ("gamma", [-1, 0, -2], "'gamma'.* 3 row.*'squared_error'"),
+        ("gamma", [0, 1, 2], "'gamma'.* 1 row.*'poisson'"),
+    ],
+)
+def test_targets_outside_the_domain_even_of_no_weight(kind, loss, values, message):
+    t = np.r_[values, np.ones(397)]
+    with pytest.raises(ValueError, match=message):
+        kind(loss=loss).fit(X, np.c_[t, t], np.arange(400) > 2)
+    with pytest.raises(ValueError, match=message.replace("squared_error", "linear")):
+        cost_and_gradient([np.zeros((1, 4))], X, t, loss=loss)
+
+
 def test_bad_losses():
     with pytest.raises(ValueError, match="poisson.*negative"):
         small(loss="poisson").fit(X, y)
@@ -149,7 +212,7 @@ def test_bad_losses():
 
 
 @cut_short
-@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_every_solver_with_early_stopping_and_a_warm_start(solver, loss):
     t = 1e4 * COUNTS
@@ -185,7 +248,11 @@ def test_the_warnings_speak_of_regression():
 
 @pytest.mark.parametrize(
     ("loss", "metric"),
-    [("squared_error", mean_squared_error), ("poisson", mean_poisson_deviance)],
+    [
+        ("squared_error", mean_squared_error),
+        ("poisson", mean_poisson_deviance),
+        ("gamma", mean_gamma_deviance),
+    ],
 )
 def test_the_search_scores_by_its_loss(loss, metric):
     model = BPRegressorCV(8, alphas=[1], cv=2, loss=loss, random_state=0).fit(X, COUNTS)

@@ -138,12 +138,15 @@ class LogLink(QuantityHead):
 
     def in_own_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
         (b, W), varies = last, spread > 0
-        return b * varies + np.log(mean.clip(min=_ZERO)), W * varies[:, np.newaxis]
+        return b * varies + np.log(np.where(mean > 0, mean, _ZERO)), W * varies[
+            :, np.newaxis
+        ]
 
     def in_training_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
         b, W = last
         # An output that was always zero has no scale yet, and starts at the mean.
-        return np.where(b > np.log(2 * _ZERO), b - np.log(mean.clip(min=_ZERO)), 0), W
+        was_zero = np.isclose(b, np.log(_ZERO)) & ~W.any(axis=1)
+        return np.where(was_zero | (mean == 0), 0, b - floored_log(mean)), W
 
 
 class Poisson(LogLink):
