@@ -5,6 +5,9 @@ from glob import glob
 from setuptools import Extension, setup
 
 FOLDER = "sklearn_bp/_network/fused"
+# These come after the user's flags, and undo -ffast-math and -Ofast. Those would break
+# exp, and when linking would make the whole process round tiny numbers to zero.
+EXACT = ["-O3", "-fno-fast-math", "-fno-unsafe-math-optimizations"]
 # Let the compiler vectorise a loop that has branches, and fuse a multiply with an add.
 ARITHMETIC = ["-fno-trapping-math", "-ffp-contract=fast"]
 
@@ -14,7 +17,8 @@ setup(
             "sklearn_bp._network.fused._compiled",
             sources=[f"{FOLDER}/module.cpp"],
             depends=glob(f"{FOLDER}/*.h"),
-            extra_compile_args=["-std=c++17", "-O3", "-g0", *ARITHMETIC],
+            extra_compile_args=["-std=c++17", "-g0", *EXACT, *ARITHMETIC],
+            extra_link_args=EXACT,
             py_limited_api=True,
             optional=True,
         )

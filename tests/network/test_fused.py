@@ -17,6 +17,7 @@ from sklearn_bp._training.objective import sum_gradients
 
 pytestmark = pytest.mark.skipif(not fused.compiled, reason="installed without a compiler")
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+LOSSES = ["logistic", "softmax", "linear", "poisson", "gamma"]
 each_width = pytest.mark.usefixtures("vector_width")
 
 
@@ -50,7 +51,7 @@ def assert_agree(architecture, theta, *block):
 
 
 @each_width
-@pytest.mark.parametrize("loss", ["logistic", "softmax", "linear"])
+@pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @given(
     seed=st.integers(0, 2**32),
@@ -71,6 +72,9 @@ def test_it_gives_the_sums_of_the_numpy_pass(
     stored = rng.integers(max(sizes[-1], 2), size=n_rows)
     if loss == "linear":
         stored = rng.normal(size=(n_rows, sizes[-1]))
+    if loss in ("poisson", "gamma"):
+        theta /= 2  # exp turns the rounding error of a large z into a relative one
+        stored = rng.lognormal(size=(n_rows, sizes[-1])).round(1) + (loss == "gamma") / 100
     s = rng.integers(4, size=n_rows) / 2 if weighted else None
     assert_agree(architecture, theta, X, architecture.head.targets(stored, sizes[-1]), s)
 
@@ -106,13 +110,32 @@ def test_each_function_keeps_its_digits_from_tiny_z_to_huge(activation, dtype):
 
 
 @each_precision
-@pytest.mark.parametrize("loss", ["logistic", "softmax", "linear"])
+@pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_nan_is_not_swallowed(activation, loss, dtype):
     theta = np.ones(count_weights((2, 3, 2)), dtype)
     theta[1] = np.nan
     architecture, y = architecture_of((2, 3, 2), activation, loss), np.eye(2, dtype=bool)
     assert np.isnan(fused.sum_gradients(architecture, theta, np.ones((2, 2)), y, None)[0])
+
+
+@each_width
+@each_precision
+@pytest.mark.parametrize(("loss", "sign"), [("poisson", 1), ("gamma", -1)])
+def test_the_log_link_holds_over_the_whole_range_and_then_overflows(loss, sign, dtype):
+    architecture, theta = architecture_of((1, 1), loss=loss), np.array([0, 1], dtype)
+    limits = np.finfo(dtype)
+    for z in np.linspace(-0.9, 0.9, 40) * np.log(limits.max):
+        ours, exact = both_passes(architecture, theta, np.array([[z]]), np.exp([[z + 1]]))
+        tolerance = 10 * float(limits.eps) * (abs(z) + 1)
+        assert_allclose([ours[0], ours[1][0]], [exact[0], exact[1][0]], tolerance)
+    for z in [1e3, 1e6, 1e30]:
+        block = np.array([[sign * z]]), np.ones((1, 1)), None
+        assert fused.sum_gradients(architecture, theta, *block)[0] == np.inf
+
+
+def test_loading_it_leaves_subnormal_numbers_alone():
+    assert np.finfo(float).tiny / 4 * 4 == np.finfo(float).tiny
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,26 @@
-"""The forward and backward pass of a block in one compiled call, where that was built."""
+"""A block's training pass, or a stack's predictions, in one call, if that was built."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Matrix
-from ..heads import Linear, Sigmoids, Softmax
+from ..heads import Gamma, Head, Linear, Poisson, Sigmoids, Softmax
 from ..network import Architecture
 from ..parameters import count_weights
 
 compiled: Callable[..., float] | None = None
 with suppress(ImportError):  # installed without a compiler
-    compiled = import_module("._compiled", __name__).sum_gradients
+    _compiled: Any = import_module("._compiled", __name__)
+    if hasattr(_compiled, "predict_slots"):  # a build of release 1.1 lacks some heads too
+        compiled = _compiled.sum_gradients
 
 # The numbers by which pass.h knows them.
 _ACTIVATIONS = {"logistic": 0, "tanh": 1, "relu": 2, "identity": 3}
-_HEADS = {Sigmoids: 0, Softmax: 1, Linear: 2}
+_HEADS = {Sigmoids: 0, Softmax: 1, Linear: 2, Poisson: 3, Gamma: 4}
 # More weights do not stay in cache from one tile to the next. And each call lays them out
 # anew, which only enough rows repay.
 _MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW = 100_000, 1000
@@ -45,6 +48,50 @@ def sum_gradients(
     theta, X, y = _plain(theta), _plain(X), _plain(y, bool if y.dtype == bool else float)
     s, gradient = None if s is None else _plain(s, float), np.empty_like(theta)
     return compiled(theta, sizes, *codes, X, y, s, gradient), gradient
+
+
+class Networks(NamedTuple):
+    """A stack's layers, as stack.h takes them."""
+
+    activation: int
+    head: int
+    biases: list[Array]
+    deeper: list[Array]
+    n_predictions: int
+
+
+def networks(
+    activation: str, head: Head, biases: list[Array], deeper: list[Array]
+) -> Networks | None:
+    """Return them for predicting, or None if numpy must do that."""
+    k, lone = biases[-1].shape[1], type(head) is Sigmoids
+    if (
+        not compiled
+        or type(head) not in _HEADS
+        or biases[0].itemsize > 4
+        or (lone and k > 1)
+    ):
+        return None
+    biases, deeper = ([_plain(x, np.float32) for x in part] for part in (biases, deeper))
+    return Networks(_ACTIVATIONS[activation], _HEADS[type(head)], biases, deeper, k + lone)
+
+
+def predict_slots(networks: Networks, weights: Array, first: Array, slots: Matrix) -> Array:
+    """Do the work of `Stack.predict`."""
+    out = np.zeros((slots.shape[0], networks.n_predictions))
+    tables = _plain(weights, float), _plain(first, np.float32)
+    places = _plain(slots.indptr, np.intc), _plain(slots.indices, np.intc)
+    _compiled.predict_slots(networks, *tables, *places, _plain(slots.data, np.float32), out)
+    return out
+
+
+def predict_pairs(networks: Networks, left: Array, right: Array) -> Array:
+    """Do the work of `Stack.predict_pairs`."""
+    out = np.zeros((*left.shape[:2], right.shape[1], networks.n_predictions), np.float32)
+    _compiled.predict_pairs(
+        networks, _plain(left, np.float32), _plain(right, np.float32), out
+    )
+    return out
 
 
 def _plain(values: Array, dtype: type | None = None) -> Array:

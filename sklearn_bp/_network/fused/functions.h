@@ -8,7 +8,13 @@
 #include <limits>
 #include <type_traits>
 
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__
+#error "The compiled pass needs exact arithmetic. Build it without -ffast-math or -Ofast."
+#endif
+
 template <class T> constexpr bool is_double = std::is_same_v<T, double>;
+template <class T>
+using Bits = std::conditional_t<is_double<T>, std::uint64_t, std::uint32_t>;
 
 constexpr double inverse_factorial(int k) { return k ? inverse_factorial(k - 1) / k : 1; }
 
@@ -32,16 +38,16 @@ template <class T> struct Split {
     T power, excess;
 
     explicit Split(T x) {
-        using Bits = std::conditional_t<is_double<T>, std::uint64_t, std::uint32_t>;
         constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
         // Adding this rounds to an integer, and leaves the power's exponent in the low
         // bits.
-        constexpr T shift = T(Bits(3) << (fraction_bits - 1)) + (is_double<T> ? 1023 : 127);
+        constexpr T shift =
+            T(Bits<T>(3) << (fraction_bits - 1)) + (is_double<T> ? 1023 : 127);
         constexpr T ln2_high = T(0.693359375), ln2_low = T(-2.1219444005469058277e-4);
         power = x * T(1.4426950408889634074) + shift;
         const T n = power - shift, r = x - n * ln2_high - n * ln2_low;
         excess = r * exp_series<1, is_double<T> ? 12 : 6>(r);
-        Bits bits;
+        Bits<T> bits;
         std::memcpy(&bits, &power, sizeof bits);
         bits <<= fraction_bits;
         std::memcpy(&power, &bits, sizeof bits);
@@ -52,6 +58,14 @@ template <class T> struct Split {
 template <class T> inline T exponential(T x) {
     const Split<T> e(x);
     return x < -e.limit ? 0 : e.power + e.power * e.excess;
+}
+
+// eˣ, for any x. It overflows to infinity.
+template <class T> inline T any_exponential(T x) {
+    constexpr T limit = is_double<T> ? 708 : 87,
+                infinity = std::numeric_limits<T>::infinity();
+    const Split<T> e(x);
+    return x < -limit ? 0 : x > limit ? infinity : e.power + e.power * e.excess;
 }
 
 template <class T> inline T sigmoid(T z) {
@@ -71,4 +85,15 @@ template <class T> inline T hyperbolic_tangent(T z) {
 template <class T> inline T log_one_plus(T x) {
     const T s = x / (2 + x);
     return 2 * s * atanh_series<0, is_double<T> ? 15 : 6>(s * s);
+}
+
+// ln x, from its exponent and its fraction, for x ≥ 0. It is finite at 0.
+template <class T> inline T logarithm(T x) {
+    constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
+    Bits<T> bits;
+    std::memcpy(&bits, &x, sizeof bits);
+    const int exponent = int(bits >> fraction_bits) - (is_double<T> ? 1023 : 127);
+    bits -= Bits<T>(exponent) << fraction_bits;
+    std::memcpy(&x, &bits, sizeof bits);
+    return exponent * T(0.69314718055994530942) + log_one_plus(x - 1);
 }

@@ -12,7 +12,7 @@
 
 // Numbered as in __init__.py.
 enum Activation { LOGISTIC, TANH, RELU, IDENTITY };
-enum Head { SIGMOIDS, SOFTMAX, LINEAR };
+enum Head { SIGMOIDS, SOFTMAX, LINEAR, POISSON, GAMMA };
 
 constexpr Index TILE = 96; // samples
 
@@ -59,6 +59,18 @@ LOOP void loss_and_delta(Head head, T *scores, const T *targets,
         each([&](T &z, T y, Index i) {
             terms[i] += (z - y) * (z - y) / 2;
             z = s[i] * (z - y);
+        });
+    if (head == POISSON)
+        each([&](T &z, T y, Index i) {
+            const T error = any_exponential(z) - y;
+            terms[i] += y * (logarithm(y) - z) + error;
+            z = s[i] * error;
+        });
+    if (head == GAMMA)
+        each([&](T &z, T y, Index i) {
+            const T log_ratio = logarithm(y) - z, excess = any_exponential(log_ratio) - 1;
+            terms[i] += excess - log_ratio;
+            z = -s[i] * excess;
         });
     if (head == SOFTMAX) {
         T top[TILE], total[TILE] = {};

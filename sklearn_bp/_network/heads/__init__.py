@@ -4,7 +4,17 @@ from .base import Head
 from .classes import ClassHead, Sigmoids, Softmax, SquaredError
 from .quantities import Gamma, Linear, Poisson, QuantityHead
 
-__all__ = ["HEADS", "ClassHead", "Head", "Linear", "QuantityHead", "Sigmoids", "Softmax"]
+__all__ = [
+    "HEADS",
+    "ClassHead",
+    "Gamma",
+    "Head",
+    "Linear",
+    "Poisson",
+    "QuantityHead",
+    "Sigmoids",
+    "Softmax",
+]
 
 # By the name of the loss.
 HEADS: dict[str, type[Head]] = {
