@@ -6,13 +6,16 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from . import cluster, ensembles, race, resources, searching, workflows
+from . import cluster, ensembles, race, resources, searching, work, workflows
 from .measure import DOCS, machine
 
 SECTIONS = {
     "open-tables": ensembles.open_tables,
     "large-tables": ensembles.large_tables,
     "regression-tables": ensembles.regression_tables,
+    "futures": work.futures,
+    "text-tables": work.text,
+    "counts": work.counts,
     "scaling": ensembles.scaling,
     "latency": ensembles.latency,
     "search": searching.search,

@@ -1,6 +1,9 @@
-"""Boosted trees at their defaults, each made to take the tables as they are."""
+"""Boosted trees, each made to take the tables as they are."""
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import KFold
 
 
 class _CatBoost(BaseEstimator):
@@ -48,3 +51,68 @@ class FewLevels(TransformerMixin, BaseEstimator):
     def transform(self, X):
         kept = self.levels_.items()
         return X.assign(**{name: X[name].cat.set_categories(list(k)) for name, k in kept})
+
+
+def skrub_pipeline(classes, loss="squared_error"):
+    """Return skrub's pipeline around HistGradientBoosting, with calendar parts."""
+    import skrub
+
+    options = {"max_iter": 500, "early_stopping": True, "random_state": 0}
+    if classes:
+        trees = HistGradientBoostingClassifier(**options)
+    else:
+        trees = HistGradientBoostingRegressor(loss=loss, **options)
+    dates = skrub.DatetimeEncoder(add_weekday=True, add_day_of_year=True)
+    return skrub.tabular_pipeline(trees).set_params(tablevectorizer__datetime=dates)
+
+
+class CatBoostFolds(BaseEstimator):
+    """CatBoost on one thread, in five folds that stop early, averaged."""
+
+    def __init__(self, loss="RMSE", text=False):
+        self.loss, self.text = loss, text
+
+    def fit(self, X, y):
+        import catboost
+
+        X = self._prepared(X)
+        strings = list(X.select_dtypes(exclude=["number", "bool"]))
+        text = [name for name in strings if self.text and X[name].nunique() > 64]
+        options = {
+            "loss_function": self.loss,
+            "cat_features": [name for name in strings if name not in text],
+            "early_stopping_rounds": 50,
+            "thread_count": 1,
+            "verbose": False,
+            "allow_writing_files": False,
+        }
+        if text:  # its default dictionaries take minutes a fold
+            words = {"dictionary_id": "Word", "max_dictionary_size": "500"}
+            options |= {"text_features": text, "dictionaries": [words]}
+        self.classes_ = np.unique(y)
+        is_classifier = self.loss in ("Logloss", "MultiClass")
+        kind = catboost.CatBoostClassifier if is_classifier else catboost.CatBoostRegressor
+        self.models_ = [
+            kind(**options).fit(X.iloc[train], y[train], eval_set=(X.iloc[test], y[test]))
+            for train, test in KFold(5, shuffle=True, random_state=0).split(X)
+        ]
+        return self
+
+    def predict(self, X):
+        return np.mean([m.predict(self._prepared(X)) for m in self.models_], axis=0)
+
+    def predict_proba(self, X):
+        return np.mean([m.predict_proba(self._prepared(X)) for m in self.models_], axis=0)
+
+    predict_quantiles = predict
+
+    @staticmethod
+    def _prepared(X):
+        X = X.copy()
+        for name in X.select_dtypes("datetime"):
+            for part in ("day_of_week", "day_of_year", "month", "day", "hour"):
+                X[f"{name} {part}"] = getattr(X[name].dt, part)
+            X[name] = X[name].astype("int64")
+        for name in X.select_dtypes(exclude=["number", "bool"]):
+            X[name] = X[name].astype(object).fillna("?")
+        return X

@@ -1,34 +1,65 @@
 """What can be taken of a column. Stored models name these, so none may ever change."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._inputs.columns import Column, Factor, factorize
-from .._network.arrays import Array
+from .._inputs.columns import Column
+from .words import count_words, digests
 
 DAY = 86_400  # seconds
+YEAR = 365.2425 * DAY
 
 
-def _month(column: Column) -> Factor:
-    days = column.numbers() // DAY
-    months = np.nan_to_num(days).astype(int).astype("M8[D]").astype("M8[M]").astype(int)
-    return factorize(np.where(np.isnan(days), np.nan, months % 12))
+def _month_and_day(seconds: Any) -> tuple[Any, Any]:
+    """Return both from 0. Counted from March, a leap day comes last in its year."""
+    days = (seconds // DAY + 719_468) % 146_097  # into the calendar's cycle of 400 years
+    years = (days - days // 1460 + days // 36_524 - days // 146_096) // 365
+    days = days - (365 * years + years // 4 - years // 100)
+    months = (5 * days + 2) // 153
+    return (months + 2) % 12, days - (153 * months + 2) // 5
 
 
-def _weekday(column: Column) -> Factor:
-    return factorize(column.numbers() // DAY % 7)
+def _weekday(seconds: Any) -> Any:
+    return seconds // DAY % 7  # 0 is Thursday
 
 
-def _hour(column: Column) -> Array:
-    return np.asarray(column.numbers() % DAY / 3600)
+def _anniversary(seconds: Any) -> Any:
+    """Number a day such as the 25th of December."""
+    month, day = _month_and_day(seconds)
+    return 31 * month + day
+
+
+def _nth_weekday(seconds: Any) -> Any:
+    """Number a day such as the fourth Thursday of November."""
+    month, day = _month_and_day(seconds)
+    return 35 * month + 7 * (day // 7) + _weekday(seconds)
+
+
+# Functions of the seconds since 1970, in UTC. They are plain arithmetic, so that gaps stay
+# NaN and the ONNX export can trace them.
+CALENDAR: dict[str, Callable[[Any], Any]] = {
+    "hour": lambda seconds: seconds % DAY / 3600,
+    "weekday": _weekday,
+    "day": lambda seconds: _month_and_day(seconds)[1],
+    "month": lambda seconds: _month_and_day(seconds)[0],
+    "sine": lambda seconds: np.sin(2 * np.pi * (seconds / YEAR)),
+    "cosine": lambda seconds: np.sin(2 * np.pi * (seconds / YEAR + 0.25)),
+    "anniversary": _anniversary,
+    "nth weekday": _nth_weekday,
+}
+
+
+def _of_calendar(part: Callable[[Any], Any], column: Column) -> Column:
+    return Column("numbers", part(column.numbers()))
 
 
 ASPECTS: dict[str, Callable[[Column], Any]] = {
-    "levels": Column.levels,
-    "value": Column.numbers,
-    "month": _month,  # 0 is January
-    "weekday": _weekday,  # 0 is Thursday
-    "hour": _hour,
+    "levels": lambda column: column,
+    "value": lambda column: column,
+    "words": count_words,
+    "digest": digests,
+    **{name: partial(_of_calendar, part) for name, part in CALENDAR.items()},
 }

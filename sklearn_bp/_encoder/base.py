@@ -46,6 +46,10 @@ class Encoding(ABC):
     def locate(self, values: Any) -> Any:
         """Return what is kept of the values, with one entry or row per sample."""
 
+    def doubt(self, values: Any, located: Any) -> str | None:
+        """Say what is suspect about new rows, in words that follow the column's name."""
+        return None
+
     def is_valid(self) -> bool:
         """Tell whether fields that were loaded agree with each other."""
         return True

@@ -5,10 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from .._inputs.columns import Column
 from .._network.arrays import Array
 from .base import Histogram
 
 _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
+# Up to so many values at each end are codes if they lie this many ranges from the others.
+_MAX_CODES, _FAR = 4, 2
+_CODE_FLAG = 3  # large, or the penalty would leave a rare code no say
 _QUARTILES = [0.25, 0.5, 0.75]
 # The robustly scaled value's size beside the ramps, which have a variance of 1 together.
 _SCALED_BESIDE_RAMPS = 0.7
@@ -20,39 +24,60 @@ class Knots(Histogram):
 
     name = "knots"
     knots: Array  # ascending
+    codes: list[int]  # the knots that are codes such as −9999, and no amounts
 
     @classmethod
     def learn(
-        cls, column: int, aspect: str, values: Array, counted: Array, n_bins: int
+        cls, column: int, aspect: str, values: Column, counted: Array, n_bins: int
     ) -> Self | None:
-        values = values[counted & ~np.isnan(values)]
-        return cls(column, aspect, _knots(values, n_bins)) if len(values) else None
+        numbers = values.numbers()[counted]
+        if not len(numbers := numbers[~np.isnan(numbers)]):
+            return None
+        below, above = _codes(numbers), -_codes(-numbers)
+        low, high = below.max(initial=-np.inf), above.min(initial=np.inf)
+        if not len(codes := np.r_[below, above]):
+            return cls(column, aspect, _knots(numbers, n_bins), [])
+        amounts = numbers[(low < numbers) & (numbers < high)]
+        low, high = amounts.min(), amounts.max()
+        with np.errstate(over="ignore"):
+            far = np.nan_to_num([low - 1e6 * (high - low), high + 1e6 * (high - low)])
+        codes = np.where(np.isinf(codes), codes.clip(*far), codes)
+        # The true ends are knots too, or the tails would lie on the way to a code.
+        ends = [low] * len(below) + [high] * len(above)
+        knots = np.unique(np.r_[_knots(amounts, n_bins), ends, codes])
+        return cls(column, aspect, knots, np.flatnonzero(np.isin(knots, codes)).tolist())
 
     @property
     def width(self) -> int:
         return len(self.knots) + 1
 
-    def locate(self, values: Array) -> Array:
-        n = len(self.knots)
+    def locate(self, values: Column) -> Array:
+        numbers, n = values.numbers(), len(self.knots)
         # Halved, since the distance between two extreme knots may overflow.
-        positions = np.interp(values / 2, self.knots / 2, np.arange(n))
-        return np.where(np.isnan(values), n, positions)
+        positions = np.interp(numbers / 2, self.knots / 2, np.arange(n))
+        return np.where(np.isnan(numbers), n, positions)
 
     def feature_map(self, share: Array, covariance: Array, ramps: bool) -> Array:
-        n_knots, known = len(self.knots), share[:-1] / (share[:-1].sum() or 1)
+        amounts = np.delete(np.arange(len(self.knots)), self.codes)
+        n_knots, known = len(amounts), share[amounts] / (share[amounts].sum() or 1)
+        # A code is flagged, and counts as the nearest amount. A gap counts as the mean.
+        nearest = (np.arange(len(self.knots)) - amounts[0]).clip(0, n_knots - 1)
 
-        def with_gaps(values: Array) -> Array:
-            return np.vstack([values, known @ values])
+        def by_slot(values: Array) -> Array:
+            return np.vstack([values[nearest], known @ values])
 
         if n_knots == 2:
-            values = with_gaps(np.array([[0], [np.sqrt(2)]]))
+            values = by_slot(np.array([[0], [np.sqrt(2)]]))
         else:
-            values = with_gaps(_scale_robustly(self.knots, known + 1e-9)[:, np.newaxis])
+            scaled = _scale_robustly(self.knots[amounts], known + 1e-9)
+            values = by_slot(scaled[:, np.newaxis])
         if ramps and n_knots > 2:
-            steps = with_gaps(np.tri(n_knots, n_knots - 1, -1))
+            steps = by_slot(np.tri(n_knots, n_knots - 1, -1))
             steps /= np.sqrt(max(np.sum(steps * (covariance @ steps)), 1e-9))
             values = np.hstack([_SCALED_BESIDE_RAMPS * values, steps])
-        return np.column_stack([values, np.eye(n_knots + 1)[-1]]) if share[-1] else values
+        flags = np.eye(self.width)
+        gaps = flags[:, [-1] * bool(share[-1])]
+        return np.hstack([values, _CODE_FLAG * flags[:, self.codes], gaps])
 
     def is_valid(self) -> bool:
         return len(self.knots) > 0 and bool((np.diff(self.knots / 2) >= 0).all())
@@ -73,6 +98,20 @@ def _scale_robustly(values: Array, counts: Array) -> Array:
     t -= np.average(t, weights=counts)
     z = t / (np.sqrt(np.average(t**2, weights=counts)) or 1)
     return np.asarray(z / np.sqrt(1 + (z / 6) ** 2))
+
+
+def _codes(values: Array) -> Array:
+    """Return those of the lowest values that are infinite, or recur far below the rest."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= 2 * _MAX_CODES + 2:
+        return np.empty(0)
+    halves, lowest = distinct / 2, slice(_MAX_CODES)
+    jumps = np.diff(halves)[lowest] / _FAR > halves[-1 - _MAX_CODES] - halves[_MAX_CODES]
+    jumps[0] |= distinct[0] < 0 <= distinct[1]  # as −1 among counts
+    is_far = np.logical_or.accumulate(jumps[::-1])[::-1]
+    return np.asarray(
+        distinct[lowest][is_far & ((counts > 1) | np.isinf(distinct))[lowest]]
+    )
 
 
 def _knots(values: Array, n_bins: int) -> Array:

@@ -6,11 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs.columns import Factor
+from .._inputs.columns import Column, Factor
+from .._inputs.spelling import loosely
 from .._network.arrays import Array
 from .base import Encoding, Histogram
 
 MAX_LEVELS = 64
+# How a gap may come as text, unless that is a level. ONNX has no other way to say it.
+GAP_SPELLINGS = ["", "nan", "None", "<NA>"]
+# It is suspect if more than half of at least so many rows are unknown, where `fit` saw
+# less than this share of rare levels.
+_FEW_ROWS, _FEW_RARE = 8, 0.1
+_LOOKED_AT = 1000  # unknown levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +25,59 @@ class Categorical(Encoding):
     """Knows some levels by their index. All others share the next one."""
 
     levels: list[Any]  # the most frequent first; None is a gap
+    rare_share: float  # of the rows in `fit`: those that had other levels
 
-    def locate(self, values: Factor) -> Array:
-        index, other = self._index, len(self.levels)
-        return np.array([index.get(level, other) for level in values.levels])[values.codes]
+    def locate(self, values: Column) -> Array:
+        factor = values.levels()
+        return np.asarray(self._indices(factor)[factor.codes])
+
+    def doubt(self, values: Column, located: Array) -> str | None:
+        if self.aspect != "levels" or not (unknown := located == len(self.levels)).any():
+            return None
+        levels, codes, _ = values.levels()
+        strangers = [levels[code] for code in np.unique(codes[unknown])[:_LOOKED_AT]]
+        for level in (level for level in strangers if level is not None):
+            if (key := loosely(level)) in self._loose:
+                return (
+                    f"holds {level!r:.60}, which counts as a new level, though fit saw "
+                    f"{self._loose[key]!r:.60}. If they are the same, write them alike."
+                )
+        known = len(codes) - np.count_nonzero(unknown)
+        new = len(codes) - known
+        if None in strangers:
+            new -= np.count_nonzero(codes == levels.index(None))
+        if new + known >= _FEW_ROWS and new > known and self.rare_share < _FEW_RARE:
+            return (
+                f"has levels that fit did not see in {new:,} of {len(codes):,} rows, such "
+                f"as {next(v for v in strangers if v is not None)!r:.60}. Check that it is "
+                f"written as in fit, which saw {self.levels[0]!r:.60}."
+            )
+        return None
 
     @cached_property
-    def _index(self) -> dict[Any, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+    def index(self) -> dict[Any, int]:
+        """Each level's index, and that of each spelling of a gap."""
+        index = {level: code for code, level in enumerate(self.levels)}
+        return (
+            dict.fromkeys(GAP_SPELLINGS if None in index else [], index.get(None, 0))
+            | index
+        )
+
+    @cached_property
+    def _loose(self) -> dict[str, Any]:
+        return {loosely(level): level for level in reversed(self.levels)}
+
+    def _indices(self, factor: Factor) -> Array:
+        index, other, former = self.index, len(self.levels), factor.former or {}
+        found = [index.get(level, other) for level in factor.levels]
+        for code, level in former.items():
+            if (
+                found[code] == other
+                and level in index
+                and type(self.levels[index[level]]) is type(level)
+            ):
+                found[code] = index[level]
+        return np.array(found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +88,9 @@ class Levels(Categorical, Histogram):
 
     @classmethod
     def learn(
-        cls, column: int, aspect: str, values: Factor, counted: Array, n_bins: int
+        cls, column: int, aspect: str, values: Column, counted: Array, n_bins: int
     ) -> Self:
-        return cls(column, aspect, repeated_levels(values, counted)[:MAX_LEVELS])
+        return cls(column, aspect, *repeated_levels(values, counted, MAX_LEVELS))
 
     @property
     def width(self) -> int:
@@ -48,10 +100,14 @@ class Levels(Categorical, Histogram):
         return np.eye(len(share))[:, share > 0]
 
 
-def repeated_levels(values: Factor, counted: Array) -> list[Any]:
-    """Return those that occur twice or more, by frequency and then as they appear."""
+def repeated_levels(
+    values: Column, counted: Array, most: int | None = None
+) -> tuple[list[Any], float]:
+    """Return those that occur twice or more, by frequency, and the share of the rest."""
+    factor = values.levels()
     codes, first, counts = np.unique(
-        values.codes[counted], return_index=True, return_counts=True
+        factor.codes[counted], return_index=True, return_counts=True
     )
-    order = np.lexsort([first, -counts])[: np.count_nonzero(counts > 1)]
-    return [values.levels[code] for code in codes[order]]
+    order = np.lexsort([first, -counts])[: np.count_nonzero(counts > 1)][:most]
+    rare_share = float(1 - counts[order].sum() / counts.sum())
+    return [factor.levels[code] for code in codes[order]], rare_share

@@ -1,7 +1,8 @@
 """How each column of a table is read: decided in `fit`, and held to afterwards."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 
 from .._inputs.columns import NOT_DENSE, Column, Frame
 from .._inputs.features import listing
+from .._inputs.spelling import read_dates
 from .._network.arrays import Array
-from .aspects import ASPECTS
+from .aspects import ASPECTS, DAY, YEAR
 from .base import Encoding
+from .cautions import find_fault_in_text, has_too_many_digits
 from .knots import Knots
-from .levels import Levels
+from .levels import MAX_LEVELS, Levels
 from .target_means import TargetMeans
+from .words import WORD, Words
 
 MAX_COLUMNS = 20_000
 
@@ -22,19 +26,35 @@ MAX_COLUMNS = 20_000
 Plan = list[tuple[str, type[Encoding]]]
 _NUMBERS: Plan = [("value", Knots)]
 _CATEGORIES: Plan = [("levels", Levels), ("levels", TargetMeans)]
-_DATES: Plan = [("value", Knots), ("month", Levels), ("weekday", Levels), ("hour", Knots)]
-
-_NUMBER = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,. ']*|\.\d+)([eE][-+]?\d+)?\s*%?\s*")
-_DATE = re.compile(r"\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
-# Text is taken for numbers or dates if this share of it looks like them.
-_MOSTLY = 0.8
-_SPELT_GAPS = {"", "?", "-", "na", "n/a", "nan", "none", "null"}
+_TEXT: Plan = [("words", Words), ("digest", Levels), ("digest", TargetMeans)]
+_CYCLES: dict[float, Plan] = {
+    DAY: [("hour", Knots)],
+    7 * DAY: [("weekday", Levels)],
+    YEAR / 12: [("day", Knots)],
+    YEAR: [
+        ("month", Levels),
+        ("sine", Knots),
+        ("cosine", Knots),
+        ("anniversary", TargetMeans),
+        ("nth weekday", TargetMeans),
+    ],
+}
+# The dates must span a cycle this often. Otherwise its parts only stand in for the time,
+# and mislead on the parts that come later.
+_LAPS = 1.5
+_LONG_TEXT = 5  # words, from which two people do not write the same by chance
 
 
 class Schema:
     """Learns each column's kind while `read` goes through the table."""
 
-    def __init__(self, frame: Frame, categorical_features: Any) -> None:
+    def __init__(
+        self,
+        frame: Frame,
+        categorical_features: Any,
+        text_features: Any = None,
+        time_feature: Any = None,
+    ) -> None:
         # pandas gives a frame this accessor if all its columns are sparse.
         if hasattr(getattr(frame.native, "sparse", None), "to_coo"):
             raise TypeError(NOT_DENSE)
@@ -44,81 +64,111 @@ class Schema:
                 f"{MAX_COLUMNS:,}. Select columns first, or use BPClassifierCV or "
                 "BPRegressorCV."
             )
-        self._frame, self._named = frame, _named_mask(categorical_features, frame.names)
+        self._frame, self.n_columns = frame, frame.shape[1]
         self._from_dtype = isinstance(categorical_features, str)
-        self.n_columns = frame.shape[1]
+        self._finds_text = isinstance(text_features, str)
+        self.is_categorical = _named("categorical_features", categorical_features, frame)
+        self.is_text = _named("text_features", text_features, frame)
+        timed = _named("time_feature", [time_feature] * (time_feature is not None), frame)
+        self.time_column = int(timed.argmax()) if timed.any() else None
+        for index in np.flatnonzero(sum([self.is_categorical, self.is_text, timed]) > 1):
+            raise ValueError(
+                f"Column {frame.names[index]!r} can be named in only one of "
+                "categorical_features, text_features and time_feature."
+            )
         self.kinds: list[str] = []
-        self.is_categorical = np.zeros(frame.shape[1], bool)
-        self._findings: dict[str, list[Any]] = {"ids": [], "dates": [], "numbers": []}
+        self.zones: list[str] = []
+        self.faults: dict[str, list[Any]] = defaultdict(list)
+        # The table as numbers, without its IDs. And codes that only long texts share.
+        self.matrix = np.zeros(frame.shape, order="F")
+        self.long_texts: list[Array] = []
+        self.times = np.full(frame.shape[0], np.nan)
 
-    def read(self) -> Iterator[tuple[type[Encoding], int, str, Any]]:
+    def read(self, counted: Array) -> Iterator[tuple[type[Encoding], int, str, Any]]:
         """Yield each encoding to try, with its column, its aspect and their values."""
         for index, column in enumerate(self._frame):
-            name = self._frame.names[index]
-            is_text, named = column.kind.startswith("text"), self._named[index]
-            by_dtype = self._from_dtype and column.is_category and column.kind == "numbers"
+            column, fault = self._decide(index, column)
             self.kinds.append(column.kind)
-            self.is_categorical[index] = named or is_text or by_dtype
-            if is_text and not self._is_usable(column, name, named or column.is_category):
-                continue
-            plan = _DATES if column.kind == "dates" else _NUMBERS
-            for aspect, kind in _CATEGORIES if self.is_categorical[index] else plan:
+            self.zones.append(column.zone)
+            if fault:
+                self.faults[fault].append(self._frame.names[index])
+            if self.is_text[index] or self.is_categorical[index]:
+                plan = _TEXT if self.is_text[index] else _CATEGORIES
+                self.matrix[:, index] = 0 if fault == "ids" else column.levels().codes
+            else:
+                self.matrix[:, index] = values = column.numbers()
+                plan = _NUMBERS + (
+                    _cycles(values[counted]) if column.kind == "dates" else []
+                )
+            if index == self.time_column:
+                self.times = np.where(np.isinf(values), np.nan, values)
+            if self.is_text[index]:
+                self.long_texts.append(_long_texts(column))
+            for aspect, kind in plan:
                 yield kind, index, aspect, ASPECTS[aspect](column)
 
-    def warnings(self) -> Iterator[str]:
-        """Yield what the user should know of the columns that were read."""
-        if names := self._findings["ids"]:
-            yield (
-                f"The text in {_columns(names)} differs in every row, like an ID or free "
-                "text, so it was dropped. Drop it yourself, or make features from it."
-            )
-        for kind in ("numbers", "dates"):
-            if names := self._findings[kind]:
-                yield (
-                    f"The values in {_columns(names)} look like {kind} stored as text, so "
-                    f"their order is lost. Convert them to {kind} or, if they are codes, "
-                    "name them in categorical_features."
+    def _decide(self, index: int, column: Column) -> tuple[Column, str | None]:
+        """Flag the column as text or as a category. Return it as read, and its fault."""
+        name, named = self._frame.names[index], self.is_categorical[index]
+        if self.is_text[index]:
+            if not column.kind.startswith(("text", "gaps")):
+                raise ValueError(
+                    f"text_features names {name!r}, which holds {column.kind}."
                 )
-
-    def _is_usable(self, column: Column, name: Any, meant_as_levels: bool) -> bool:
-        levels, codes = column.levels()
-        counts = np.bincount(codes)[[level is not None for level in levels]]
-        spelt = [str(level) for level in levels[:1000] if level is not None]
-        spelt = [text for text in spelt if text.strip().lower() not in _SPELT_GAPS]
-        if len(spelt) > 2 and not meant_as_levels:
-            for kind, pattern in [("dates", _DATE), ("numbers", _NUMBER)]:
-                if np.mean([bool(pattern.fullmatch(text)) for text in spelt]) >= _MOSTLY:
-                    self._findings[kind].append(name)
-                    break
-        if len(counts) == counts.sum() > 2:
-            self._findings["ids"].append(name)
-            return False
-        return True
-
-
-def check_kind(column: Column, name: Any, fitted: str) -> None:
-    """Raise unless the column still holds what it held in `fit`."""
-    mixed = fitted == "text and numbers" and column.kind in {"text", "numbers"}
-    if column.kind not in {fitted, "gaps"} and not mixed:
-        raise ValueError(
-            f"Column {name!r} held {fitted} in fit, but now it holds {column.kind}. "
-            f"Convert it to {fitted}."
+            return column, None
+        if column.kind.startswith("text") and not named:
+            with suppress(*[ValueError] * (index != self.time_column)):
+                column = read_dates(column, name)
+        if not column.kind.startswith("text"):
+            by_dtype = self._from_dtype and column.is_category and column.kind == "numbers"
+            self.is_categorical[index] |= by_dtype and index != self.time_column
+            is_blurred = not self.is_categorical[index] and has_too_many_digits(column)
+            return column, "digits" if is_blurred else None
+        fault = find_fault_in_text(column, named)
+        if self._finds_text and not named and fault not in ("dates", "numbers"):
+            self.is_text[index] = bool(fault) or len(column.levels().levels) > MAX_LEVELS
+        self.is_categorical[index] = not self.is_text[index]
+        is_meant = (named and fault == "prose") or (
+            column.is_category and fault == "numbers"
         )
+        return column, None if self.is_text[index] or is_meant else fault
 
 
-def _columns(names: list[Any]) -> str:
-    return f"column{'s' * (len(names) > 1)} {listing(names)}"
+def hold_to(kind: str, column: Column, name: Any) -> Column:
+    """Return a column of new rows as the `kind` that it was in `fit`, or raise."""
+    if kind == "dates" and column.kind == "text":
+        column = read_dates(column, name)
+    mixed = kind == "text and numbers" and column.kind in {"text", "numbers"}
+    if column.kind not in {kind, "gaps"} and not mixed:
+        raise ValueError(
+            f"Column {name!r} held {kind} in fit, but now it holds {column.kind}. "
+            f"Convert it to {kind}."
+        )
+    return column
 
 
-def _named_mask(given: Any, names: list[Any]) -> Array:
-    """Return which columns `categorical_features` names, by name, position or mask."""
-    mask = np.zeros(len(names), bool)
+def _cycles(seconds: Array) -> Plan:
+    span = np.fmax.reduce(seconds) - np.fmin.reduce(seconds)
+    return [p for length, plan in _CYCLES.items() if span >= _LAPS * length for p in plan]
+
+
+def _long_texts(column: Column) -> Array:
+    levels, codes, _ = column.levels()
+    is_long = np.bincount(codes) > (1 if len(levels) > MAX_LEVELS else np.inf)
+    for code in np.flatnonzero(is_long):
+        is_long[code] = len(WORD.findall(str(levels[code]))) >= _LONG_TEXT
+    return np.where(is_long[codes], codes, len(levels) + np.arange(len(codes)))
+
+
+def _named(option: str, given: Any, frame: Frame) -> Array:
+    """Return which columns an option names, by name, position or mask."""
+    names, mask = frame.names, np.zeros(frame.shape[1], bool)
     items = [] if given is None or isinstance(given, str) else list(given)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(
-                f"categorical_features is a mask of {len(items)} values, but X has "
-                f"{len(names)} columns."
+                f"{option} is a mask of {len(items)} values, but X has {len(names)} "
+                "columns."
             )
         return np.array(items)
     for item in items:
@@ -128,7 +178,7 @@ def _named_mask(given: Any, names: list[Any]) -> Array:
             mask[names.index(item)] = True
         else:
             raise ValueError(
-                f"categorical_features holds {item!r}, which is neither the name nor the "
-                f"position of a column. The columns are {listing(names)}."
+                f"{option} holds {item!r}, which is neither the name nor the position of a "
+                f"column. The columns are {listing(names)}."
             )
     return mask

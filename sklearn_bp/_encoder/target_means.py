@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs.columns import Factor
+from .._inputs.columns import Column
 from .._network.arrays import Array
 from .base import Supervised
 from .levels import MAX_LEVELS, Categorical, repeated_levels
@@ -23,10 +23,10 @@ class TargetMeans(Categorical, Supervised):
 
     @classmethod
     def learn(
-        cls, column: int, aspect: str, values: Factor, counted: Array, n_bins: int
+        cls, column: int, aspect: str, values: Column, counted: Array, n_bins: int
     ) -> Self | None:
-        levels = repeated_levels(values, counted)
-        unfitted = cls(column, aspect, levels, np.empty((len(levels) + 1, 0)))
+        levels, rare_share = repeated_levels(values, counted)
+        unfitted = cls(column, aspect, levels, rare_share, np.empty((len(levels) + 1, 0)))
         return unfitted if len(levels) > MAX_LEVELS else None
 
     @property

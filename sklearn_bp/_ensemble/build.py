@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,14 +10,14 @@ import numpy as np
 
 from .._encoder.encoder import Encoder
 from .._network.arrays import Array
+from .._network.stack import Stack
 from .._rows.threads import borrowing_threads
 from .features import block_diagonal
-from .importance import importances
 from .members import Member, map_inputs, train_member
-from .model import Ensemble, Stack
+from .model import Ensemble
 from .output import Output
 from .search import Candidate
-from .selection import greedy_weights, nested_losses
+from .selection import greedy_weights, nested_weights
 from .table import Folds, Table
 
 # The candidates of the average, each with its weight.
@@ -40,41 +40,70 @@ class Outcome(NamedTuple):
     loss: float
     baseline: float
     standard_error: float  # of their difference
-    importances: Array
     held_out: HeldOut
+    of_fold: Callable[[int], Ensemble]  # that fold's own members alone
 
 
 @borrowing_threads
 def combine(folds: Folds, candidates: list[Candidate], deadline: float) -> Outcome:
     """Pick the average of the `candidates`, and judge it."""
-    table, rows = folds.table, folds.held_out
-    head, tested = table.targets.head, table.targets.take(rows)
-    outcomes = np.array(
-        [head.outcome(head.expected(c.out_of_fold), tested.values) for c in candidates]
-    )
+    table, rows, tested, head = folds.table, folds.held_out, folds.tested, folds.tested.head
+
+    def forecasts() -> Iterator[Array]:
+        return (folds.forecast(candidate.expected(head))[0] for candidate in candidates)
+
+    outcomes = np.array([head.outcome(each, tested.values) for each in forecasts()])
     weights = greedy_weights(outcomes, tested)
     picks = [(w, c) for w, c in zip(weights, candidates, strict=True) if w]
-    held_out = HeldOut(
-        rows,
-        np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
-        np.asarray(sum(w * head.expected(c.out_of_fold) for w, c in picks)),
-    )
-    output = Output.learn(table.targets, rows, held_out.predictions)
+    average, share = folds.forecast(np.asarray(sum(w * c.expected(head) for w, c in picks)))
+    output = Output.learn(table.targets, rows, average)
 
-    s, losses = tested.sample_weight, nested_losses(outcomes, tested, folds.parts[rows])
-    guesses = [table.targets.take(f.train).constant(len(f.test)) for f in folds]
-    constant = tested.losses(np.hstack(guesses))
+    nested = nested_weights(outcomes, tested, folds.parts[rows])
+    average = np.asarray(sum(w * each for w, each in zip(nested, forecasts(), strict=True)))
+    floor = (output.floor - tested.offset) / np.where(tested.unit > 0, tested.unit, 1)
+    average = average.clip(min=floor[:, np.newaxis])
+    of_rows = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+    guesses = np.hstack([table.targets.take(f.train).constant(len(f.test)) for f in folds])
+    s, losses, constant = (
+        tested.sample_weight,
+        tested.losses(average),
+        tested.losses(guesses),
+    )
     loss, baseline = (float(np.average(v, weights=s)) for v in (losses, constant))
     error = np.linalg.norm(s * (losses - constant - (loss - baseline))) / s.sum()
 
-    of_folds = (
-        _assemble(table, folds.encoder(i, True), picks, [i], output)
-        for i in range(len(folds))
+    def of_fold(index: int) -> Ensemble:
+        encoder = folds.encoder(index, all_rows=True)
+        trend = folds.trend(folds[index].train).times(share) if share else None
+        return Ensemble(encoder, _stacks(table, encoder, picks, [index]), output, trend)
+
+    encoder, refitted = _on_all_rows(folds, picks, deadline)
+    trend = folds.trend().times(share) if share else None
+    ensemble = Ensemble(
+        encoder, _stacks(table, encoder, refitted, range(len(folds))), output, trend
     )
-    shares = importances(folds, of_folds, deadline)
-    encoder, picks = _on_all_rows(folds, picks, deadline)
-    ensemble = _assemble(table, encoder, picks, range(len(folds)), output)
-    return Outcome(ensemble, weights, loss, baseline, float(error), shares, held_out)
+    if head.has_log_link:
+        counted = np.flatnonzero(table.targets.sample_weight)
+        fitted = ensemble.average(folds.encode(encoder, counted))
+        ensemble = ensemble._replace(
+            output=output.balanced(table.targets.take(counted), fitted)
+        )
+    held_out = HeldOut(rows, of_rows, average)
+    return Outcome(ensemble, weights, loss, baseline, float(error), held_out, of_fold)
+
+
+def cv_predictions(folds: Folds, outcome: Outcome) -> Array:
+    """Return each row's last out-of-fold prediction in the user's units, or NaN."""
+    (rows, _, predictions), targets = outcome.held_out, folds.table.targets
+    result = np.full((len(targets.values), len(predictions)), np.nan)
+    for index, fold in enumerate(folds):
+        if len(fold.spare):
+            ensemble = outcome.of_fold(index)
+            spare = folds.encode(ensemble.encoder, fold.spare, fold.train)
+            result[fold.spare] = ensemble.predict_rows(spare)
+    values = targets.offset + targets.unit * predictions.T
+    result[rows] = values.clip(min=outcome.ensemble.output.floor)
+    return result
 
 
 def _on_all_rows(folds: Folds, picks: Picks, deadline: float) -> tuple[Encoder, Picks]:
@@ -94,7 +123,8 @@ def _on_all_rows(folds: Folds, picks: Picks, deadline: float) -> tuple[Encoder, 
         if (left := deadline - time.monotonic()) <= 0:
             return member
         recipe = replace(candidate.recipe, all_rows=True)
-        return train_member(folds.table, whole, recipe, member.scale, member.thetas, left)
+        scale = _for_refit(folds.table, recipe.ramps, member.scale)
+        return train_member(folds.table, whole, recipe, scale, member.thetas, left)
 
     order = np.random.default_rng(folds[0].seed).permutation(len(rows))
     whole = whole._replace(rows=rows[order], scores=whole.scores[order])
@@ -104,10 +134,20 @@ def _on_all_rows(folds: Folds, picks: Picks, deadline: float) -> tuple[Encoder, 
     ]
 
 
-def _assemble(
-    table: Table, encoder: Encoder, picks: Picks, folds: Sequence[int], output: Output
-) -> Ensemble:
-    """Average the members of `folds`, with their first layers moved onto the slots."""
+def _for_refit(table: Table, ramps: bool, scale: Array) -> Array:
+    """Undo the shrinking of the time's ramps, of which a fold never saw the newest."""
+    if table.encoder.clock is not None:
+        widths = [len(f.covariance) for f in table.features[ramps]]
+        own = slice(*np.cumsum([0, *widths])[table.encoder.clock :][:2])
+        scale = scale.copy()
+        scale[own] = scale[own].clip(min=np.sqrt(np.mean(scale[own] ** 2)))
+    return scale
+
+
+def _stacks(
+    table: Table, encoder: Encoder, picks: Picks, folds: Sequence[int]
+) -> list[Stack]:
+    """Stack the members of `folds`, with their first layers moved onto the slots."""
     families: dict[Any, list[tuple[float, Member]]] = defaultdict(list)
     for weight, (recipe, members, _) in picks:
         families[recipe.ramps, recipe.activation, recipe.layers] += [
@@ -119,4 +159,4 @@ def _assemble(
         of_slots = block_diagonal(maps + [np.eye(e.width) for e in encoder.supervised]).T
         networks = [map_inputs(member.thetas, of_slots) for _, member in family]
         stacks.append(Stack.of(activation, [weight for weight, _ in family], networks))
-    return Ensemble(encoder, stacks, output)
+    return stacks

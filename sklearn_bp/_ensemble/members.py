@@ -41,7 +41,7 @@ class Member(NamedTuple):
     thetas: list[Array]
     scale: Array  # by which the features were multiplied for training
     shrunk_scale: Array  # by which to multiply them next
-    out_of_fold: Array  # z(L)
+    out_of_fold: Array  # z(L), for each item of `OpenFold.held_out`
     seconds: float
 
 
@@ -100,7 +100,8 @@ def train_member(
     network = data.architecture.network(train(data, config, starts).theta)
     thetas = map_inputs(network.thetas, components.of_features.T * scale)
     shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
-    _, z = _on_slots(network, components).forward(fold.held_out)
+    on_slots = _on_slots(network, components)
+    z = np.array([on_slots.forward(slots)[1] for slots in fold.held_out])
     return Member(thetas, scale, shrunk, z, time.monotonic() - started)
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from .._network.arrays import Array
 from .._network.heads import HEADS, ClassHead, Head
 from .targets import Targets
+from .trend import extend
 
-# The shares of y that may lie beyond a limit.
-_TAILS = np.array([0, 0.001, 0.0025, 0.005, 0.01])
+# The shares of the rows that may lie beyond a limit, and of y's deviation from its median.
+_TAILS, _MAX_CUT = np.array([0, 0.001, 0.0025, 0.005, 0.01]), 0.05
 
 
 class Output(NamedTuple):
@@ -21,16 +22,37 @@ class Output(NamedTuple):
     @classmethod
     def learn(cls, targets: Targets, held_out: Array, predictions: Array) -> Self:
         """Set the limits by the out-of-fold `predictions` of the rows `held_out`."""
-        offset, unit = targets.offset, targets.unit
-        limits = np.array([[0], [1]])
+        offset, unit, limits = targets.offset, targets.unit, targets.extremes
         if not isinstance(targets.head, ClassHead):
-            limits = _limits(targets, held_out, predictions)
-        return cls(targets.head, np.vstack([offset, unit, offset + unit * limits]))
+            inner = offset + unit * _limits(targets, held_out, predictions)
+            limits = np.where(np.isnan(inner), limits, inner.clip(*limits))
+        if targets.head.has_log_link:
+            limits = limits.clip(min=np.finfo(float).tiny)
+        return cls(targets.head, np.vstack([offset, unit, limits]))
+
+    def balanced(self, targets: Targets, average: Array) -> Self:
+        """Rescale predictions under a log link, so that their total is that of y."""
+        s, scale = targets.sample_weight, self.scale.copy()
+        total = scale[1] * (s @ targets.values)
+        for _ in range(3):  # since the limits do not move
+            scale[1] *= total / (s @ self._replace(scale=scale)(average))
+        return self._replace(scale=scale)
 
     def __call__(self, average: Array) -> Array:
         """Convert predictions that have a row per sample."""
         offset, unit, low, high = self.scale
         return np.asarray((offset + unit * average).clip(low, high))
+
+    def extended(self, now: Array, then: Array, reach: Array) -> Array:
+        """Continue converted predictions beyond the limits, but not through zero."""
+        values = extend(self.head, now.T, then.T, reach).T
+        return np.asarray(values.clip(min=self.floor))
+
+    @property
+    def floor(self) -> Array:
+        """What nothing may go below: about zero, for an output that is never negative."""
+        low = self.scale[2]
+        return np.where(low < 0, -np.inf, np.minimum(low, np.finfo(float).tiny))
 
     def to_plain(self) -> dict[str, Any]:
         """Return it in built-in types and arrays, which is how it is stored."""
@@ -44,15 +66,20 @@ class Output(NamedTuple):
 
 
 def _limits(targets: Targets, held_out: Array, predictions: Array) -> Array:
-    """Return the lowest and the highest prediction to allow, for each output.
+    """Return limits a little inside y's extremes, for each output, or else NaN.
 
-    They are the targets' extremes, or a little inside those if the held-out rows show that
-    the most extreme predictions overshoot.
+    They are for held-out rows that show that the most extreme predictions overshoot.
     """
-    y, s = targets.values[held_out].T, targets.sample_weight[held_out]
-    counted, limits = targets.values[targets.sample_weight > 0], []
+    tested, limits = targets.take(held_out), []
+    y = targets.values[targets.sample_weight > 0]
+    most = _MAX_CUT * abs(y - np.median(y, axis=0)).mean(axis=0)
     for shares, draw_in in [(_TAILS, np.maximum), (1 - _TAILS, np.minimum)]:
-        options = np.quantile(counted, shares, axis=0)
-        losses = [(draw_in(predictions, o[:, np.newaxis]) - y) ** 2 @ s for o in options]
-        limits.append(options[np.argmin(losses, axis=0), np.arange(len(y))])
+        options, losses = np.quantile(y, shares, axis=0), []
+        for limit in options:
+            errors = draw_in(predictions.T, limit) - tested.values
+            # Where a few rows hold much of y, as claims do, the tail is the signal.
+            is_mild = abs(draw_in(y, limit) - y).mean(axis=0) <= most
+            losses.append(np.where(is_mild, tested.sample_weight @ errors**2, np.inf))
+        options[0] = np.nan
+        limits.append(options[np.argmin(losses, axis=0), np.arange(y.shape[1])])
     return np.array(limits)

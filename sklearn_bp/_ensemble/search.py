@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._network.arrays import Array
-from .._network.heads import ClassHead
+from .._network.heads import ClassHead, Head, Linear
 from .members import Member, Recipe, train_member
 from .table import Folds
 
-# Each family's first try.
-_FOR_CLASSES = [Recipe(True, (32, 32), 30), Recipe(False, (32,), 10)]
-# tanh levels off, which guards against rows that are extreme in many columns at once.
-_FOR_QUANTITIES = [Recipe(True, (32, 32), 4, "tanh"), Recipe(True, (32, 32), 10)]
+# Each family's first try, by the first kind of head that fits. tanh levels off, which
+# guards against rows that are extreme in many columns at once.
+_FAMILIES = [
+    (ClassHead, [Recipe(True, (32, 32), 30), Recipe(False, (32,), 10)]),
+    (Linear, [Recipe(True, (32, 32), 4, "tanh"), Recipe(True, (32, 32), 10)]),
+    (Head, [Recipe(True, (32, 32), 10, "tanh"), Recipe(False, (32,), 10)]),
+]
 
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
 _MANY_ROWS, _MANY_OUTPUTS, _WIDE, _LONG = 10_000, 10, 48, 75
@@ -37,10 +40,10 @@ class Candidate(NamedTuple):
     members: list[Member]
     loss: float
 
-    @property
-    def out_of_fold(self) -> Array:
-        """z(L) of the folds' held-out rows, one fold after another."""
-        return np.hstack([member.out_of_fold for member in self.members]).astype(float)
+    def expected(self, head: Head) -> Array:
+        """Predict the folds' held-out rows, one fold after another."""
+        z = np.concatenate([member.out_of_fold for member in self.members], 2, dtype=float)
+        return np.array(list(map(head.expected, z)))
 
 
 # Yields a recipe and the candidate that it builds on, and is sent the result.
@@ -85,12 +88,14 @@ def _loss(candidate: Candidate) -> float:
     return candidate.loss
 
 
-def find_candidates(folds: Folds, workers: Workers, deadline: float) -> list[Candidate]:
+def find_candidates(
+    folds: Folds, workers: Workers, deadline: float, recipes: list[Recipe] | None = None
+) -> list[Candidate]:
     """Search the families side by side, so that their folds keep every worker busy."""
     table = folds.table
     sampled = any(len(fold.sample) < len(fold.train) for fold in folds)
-    head, held_out = table.targets.head, table.targets.take(folds.held_out)
-    recipes = _FOR_CLASSES if isinstance(head, ClassHead) else _FOR_QUANTITIES
+    head = table.targets.head
+    recipes = recipes or next(r for kind, r in _FAMILIES if isinstance(head, kind))
     if len(folds[0].train) > _MANY_ROWS or table.targets.n_outputs > _MANY_OUTPUTS:
         recipes = [
             replace(
@@ -115,7 +120,7 @@ def find_candidates(folds: Folds, workers: Workers, deadline: float) -> list[Can
         results = iter(workers.run(jobs))
         for search, (recipe, _) in list(requests.items()):
             tried = Candidate(recipe, [next(results) for _ in folds], math.nan)
-            loss = held_out.loss(head.expected(tried.out_of_fold))
+            loss = folds.tested.loss(folds.forecast(tried.expected(head))[0])
             candidates.append(tried._replace(loss=loss))
             workers.report(candidates[-1])
             try:

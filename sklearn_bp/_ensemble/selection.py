@@ -19,15 +19,13 @@ def greedy_weights(outcomes: Array, targets: Targets) -> Array:
     return counts / _PICKS
 
 
-def nested_losses(outcomes: Array, targets: Targets, parts: Array) -> Array:
-    """Return each row's loss under an average that was picked without its part.
+def nested_weights(outcomes: Array, targets: Targets, parts: Array) -> Array:
+    """Return each candidate's weight in each row, as picked without the row's part.
 
     The loss on the rows that picked the average would flatter it.
     """
-    losses = np.empty(len(parts))
+    weights = np.empty((len(parts), len(outcomes)))
     for part in np.unique(parts):
         own = parts == part
-        weights = greedy_weights(outcomes[..., ~own], targets.take(~own))
-        average = np.tensordot(weights, outcomes[..., own], 1)
-        losses[own] = targets.head.deviance(average, targets.values[own])
-    return losses
+        weights[own] = greedy_weights(outcomes[..., ~own], targets.take(~own))
+    return weights.T

@@ -1,7 +1,7 @@
 """The encoded training table, and its folds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +13,7 @@ from .._network.arrays import Array, Matrix
 from .._network.heads import ClassHead
 from .._rows.base import Block, enough_for_rare_classes
 from .targets import Targets
+from .trend import Trend, damping, extend
 
 _ROWS_PER_BLOCK = 4096
 # The search sees this many rows of a fold, to train on and to judge by, if no class is
@@ -26,6 +27,7 @@ class Fold(NamedTuple):
     train: Array
     sample: Array  # of the training rows: those on which the search runs
     test: Array
+    spare: Array  # further test rows, by which nothing is judged
     seed: int
 
 
@@ -35,7 +37,7 @@ class OpenFold(NamedTuple):
     rows: Array
     scores: Array  # of those rows, cross-fitted
     features: list[Features]  # of the scores
-    held_out: Matrix  # slots
+    held_out: list[Matrix]  # slots; under a trend, also those of the rows moved back
     seed: int
 
 
@@ -45,19 +47,20 @@ class Table:
 
     encoder: Encoder  # of the histograms alone
     positions: Array
+    times: Array
     targets: Targets
     features: dict[bool, list[Features]]  # without and with ramps
 
     @classmethod
-    def of(cls, encoder: Encoder, positions: Array, targets: Targets) -> Self:
+    def of(cls, encoder: Encoder, positions: Array, times: Array, targets: Targets) -> Self:
         """Work out the features from the rows that count."""
         counted, pairs = targets.sample_weight > 0, list(enumerate(encoder.histograms))
         features = {
             ramps: [e.features(positions[counted, i], ramps) for i, e in pairs]
             for ramps in (False, True)
         }
-        bare = Encoder(encoder.kinds, encoder.histograms, [])
-        return cls(bare, positions, targets, features)
+        bare = replace(encoder, supervised=[])
+        return cls(bare, positions, times, targets, features)
 
     def blocks(self, fold: OpenFold) -> list[Block]:
         """Return the slots and targets of the fold's training rows."""
@@ -66,7 +69,9 @@ class Table:
         blocks = []
         for start, stop in pairwise(len(fold.rows) * i // count for i in range(count + 1)):
             rows = fold.rows[start:stop]
-            X = self.encoder.slots(Encoded(self.positions[rows], fold.scores[start:stop]))
+            X = self.encoder.slots(
+                Encoded(self.positions[rows], fold.scores[start:stop], self.times[rows])
+            )
             targets = self.targets.take(rows)
             y, s = targets.y(), targets.sample_weight.astype(np.float32)
             y = y.astype(np.float32) if y.dtype.kind == "f" else y
@@ -89,7 +94,28 @@ class Folds(list[Fold]):
         self.table, self._encoder, self._located = table, encoder, located
         self.parts = parts  # a cut of the rows that keeps groups together
         self.held_out = np.concatenate([fold.test for fold in self])
+        self.tested = table.targets.take(self.held_out)
+        self.reach: Any = None  # of the trend, in each held-out row
+        if encoder.clock is not None:
+            reaches = [self.trend(f.sample).reach(table.times[f.test]) for f in self]
+            self.reach = np.concatenate(reaches)
         self._opened: dict[tuple[int, int], tuple[Encoder, OpenFold]] = {}
+
+    def trend(self, rows: Array | None = None) -> Trend:
+        """Return the undamped trend of a fit on `rows`, or on all that count."""
+        rows = self.table.targets.sample_weight > 0 if rows is None else rows
+        return Trend.of(self._encoder, self.table.times[rows])
+
+    def forecast(self, expected: Array) -> tuple[Array, float]:
+        """Return the held-out rows' predictions, and the best share of any trend in them.
+
+        `expected` has a prediction for each item of `OpenFold.held_out`.
+        """
+        if self.reach is None:
+            return expected[0], 0.0
+        now, then = expected
+        share = damping(self.tested, now, then, self.reach)
+        return extend(self.tested.head, now, then, share * self.reach), share
 
     def open(self, index: int, all_rows: bool) -> OpenFold:
         """Return a fold, with all its training rows or with their sample."""
@@ -99,9 +125,17 @@ class Folds(list[Fold]):
         """Return the encoder that was fitted on those rows."""
         return self._open(index, all_rows)[0]
 
-    def encode(self, encoder: Encoder, rows: Array) -> Encoded:
-        """Return some of the table's rows as if they were new to `encoder`."""
-        return encoder.scored(self.table.positions[rows], (x[rows] for x in self._located))
+    def encode(self, encoder: Encoder, rows: Array, seen: Any = slice(0)) -> Encoded:
+        """Return some of the table's rows as if they were new to a fit on those `seen`."""
+        positions, times = self.table.positions[rows], self.table.times[rows]
+        if encoder.clock is not None and np.isfinite(known := self.table.times[seen]).any():
+            # A fit on those alone would have no knots beyond them, and be flat there.
+            last, place = seen[np.nanargmax(known)], encoder.clock
+            positions[times > self.table.times[last], place] = self.table.positions[
+                last, place
+            ]
+        located = self._located[: len(encoder.supervised)]
+        return encoder.scored(positions, (x[rows] for x in located), times)
 
     def fit(self, rows: Array, test: Array, seed: int) -> tuple[Encoder, OpenFold]:
         """Fit the supervised encodings on any `rows`."""
@@ -112,16 +146,19 @@ class Folds(list[Fold]):
             targets.sample_weight,
             self.parts[rows],
         )
+        held_out = [self.encode(encoder, test, rows)]
+        if encoder.clock is not None:
+            held_out.append(self.trend(rows).moved_back(encoder, held_out[0]))
         return encoder, OpenFold(
             rows,
-            side_by_side(np.empty((len(rows), 0)), scores).scores,
+            side_by_side(scores, len(rows)),
             [Features(np.eye(v.shape[1]), v.T @ v / len(v)) for v in scores],
-            encoder.slots(self.encode(encoder, test)),
+            list(map(encoder.slots, held_out)),
             seed,
         )
 
     def _open(self, index: int, all_rows: bool) -> tuple[Encoder, OpenFold]:
-        train, sample, test, seed = self[index]
+        train, sample, test, _, seed = self[index]
         rows = train if all_rows else sample
         if (key := (index, len(rows))) not in self._opened:
             self._opened[key] = self.fit(rows, test, seed)
@@ -140,8 +177,8 @@ def make_folds(
         train, test = (rng.permutation(rows[counted[rows]]) for rows in split)
         if len(train) and len(test):
             sample = train[: max(_MAX_SEARCHED, enough)]
-            test = test[: max(_MAX_HELD_OUT, enough)]
-            folds.append(Fold(train, sample, test, int(rng.integers(2**31))))
+            test, spare = np.split(test, [max(_MAX_HELD_OUT, enough)])
+            folds.append(Fold(train, sample, test, spare, int(rng.integers(2**31))))
     if not folds:
         raise ValueError(
             "No fold has both training and test rows with a weight above zero. Check "

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._inputs.sample_weight import check_some_weight
 from .._network.arrays import Array
 from .._network.heads import Head, QuantityHead
 
@@ -22,12 +21,12 @@ class Targets(NamedTuple):
     # The user's y is offset + unit · the networks', for each value that is predicted.
     offset: Array
     unit: Array
+    extremes: Array  # the user's lowest and highest y
 
     @classmethod
     def of(cls, values: Array, s: Array | None, *others: Any) -> Self:
         """Give the sample weights that are above zero a mean of 1."""
         s = np.ones(len(values)) if s is None else s
-        check_some_weight(s.sum())
         return cls(values, s / s[s > 0].mean(), *others)
 
     @property

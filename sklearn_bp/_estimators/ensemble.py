@@ -4,33 +4,49 @@ import math
 import time
 import warnings
 from collections.abc import Iterable
+from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._encoder.cautions import word_faults
 from .._encoder.encoder import Encoder
 from .._encoder.schema import Schema
-from .._ensemble.build import Outcome, combine
+from .._ensemble.build import Outcome, combine, cv_predictions
+from .._ensemble.calibration import calibrate
+from .._ensemble.importance import importances
 from .._ensemble.members import Member
 from .._ensemble.model import Ensemble
 from .._ensemble.search import MAX_CANDIDATES, Candidate, Workers, find_candidates
-from .._ensemble.table import Folds, Table, make_folds
+from .._ensemble.table import Fold, Folds, Table, make_folds
 from .._ensemble.targets import Targets
 from .._inputs.columns import Frame
+from .._inputs.copies import copies_of_text, find_copies
+from .._inputs.features import listing
 from .._inputs.options import draw_seed
 from .._inputs.sample_weight import read_sample_weight
-from .._inputs.splits import Split, read_groups, shuffled_splits
+from .._inputs.splits import (
+    forward_splits,
+    join_groups,
+    parted_copies,
+    read_groups,
+    shuffled_splits,
+)
 from .._network.arrays import Array
 from .base import Estimator
 from .progress import progress
+from .quantities import squeeze
 
 _N_PARTS = 5  # for cross-fitting
 # The share of `max_time` that the search may use. The rest is for choosing the average.
 _SEARCH_SHARE = 0.9
+_MEAN_SHARE = 0.7  # of `max_time`, if quantiles need the rest
 # A gain over the baseline counts if it is two standard errors, or this share of the loss.
 _CLEAR_GAIN = 0.05
 
@@ -39,6 +55,28 @@ class TableEnsemble(Estimator):
     """Averages networks on a raw table."""
 
     _ensemble: Ensemble
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Say which metadata `fit` asks for. That includes `groups` if `cv` needs them.
+
+        Returns
+        -------
+        MetadataRequest
+            See scikit-learn's guide to metadata routing.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import GroupKFold
+        >>> from sklearn_bp import BPEnsembleClassifier
+        >>> request = BPEnsembleClassifier(cv=GroupKFold()).get_metadata_routing()
+        >>> request.consumes("fit", ["groups"])
+        {'groups'}
+        """
+        request = super().get_metadata_routing()
+        needed = get_routing_for_object(self.cv).consumes("split", ["groups"])
+        if needed and request.fit.requests.get("groups") is None:
+            request.fit.add_request(param="groups", alias=True)
+        return request
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -68,55 +106,94 @@ class TableEnsemble(Estimator):
         with self._fitting():
             frame, rng = Frame(X), np.random.default_rng(draw_seed(self.random_state))
             frame.check_names(self, reset=True)
-            schema, n_rows = Schema(frame, self.categorical_features), frame.shape[0]
-            s = read_sample_weight(sample_weight, n_rows)
-            targets, y = self._read_targets(y, s, n_rows)
-            counted = targets.sample_weight > 0
-            splits = make_folds(self._split(X, y, groups, counted, rng), targets, rng)
-
-            encoder, positions, located = Encoder.learn(schema, counted)
-            self.is_categorical_ = schema.is_categorical
-            for message in schema.warnings():
+            s = read_sample_weight(sample_weight, frame.shape[0])
+            schema = Schema(
+                frame, self.categorical_features, self.text_features, self.time_feature
+            )
+            targets, y = self._read_targets(y, s, frame.shape[0])
+            encoder, positions, located = Encoder.learn(schema, targets.sample_weight > 0)
+            self.is_categorical_, self.is_text_ = schema.is_categorical, schema.is_text
+            for message in word_faults(schema.faults):
                 warnings.warn(message, stacklevel=3)
-            codes = np.arange(n_rows) if groups is None else read_groups(groups, n_rows)
-            parts = (rng.permutation(codes.max() + 1) % _N_PARTS)[codes]
-            table = Table.of(encoder, positions, targets)
+            splits, parts = self._split(X, y, groups, schema, targets, rng)
+            table = Table.of(encoder, positions, schema.times, targets)
             folds = Folds(splits, table, encoder, located, parts)
+            del schema  # and its copy of the table
 
-            candidates = self._search(folds, started)
-            outcome = combine(folds, candidates, started + (self.max_time or math.inf))
-            self._keep(outcome, candidates, targets.unit_of_loss)
+            self._learn(folds, started, rng)
         return self
 
     def _split(
-        self, X: Any, y: Array, groups: Any, counted: Array, rng: np.random.Generator
-    ) -> list[Split]:
+        self,
+        X: Any,
+        y: Array,
+        groups: Any,
+        schema: Schema,
+        targets: Targets,
+        rng: np.random.Generator,
+    ) -> tuple[list[Fold], Array]:
+        """Return the folds, and each row's part for cross-fitting."""
+        counted, n_rows = targets.sample_weight > 0, len(y)
+        copies = find_copies(schema.matrix, y, counted)
+        for texts in schema.long_texts:
+            if (same := copies_of_text(texts, y)) is not None:
+                copies = join_groups(same, copies, _N_PARTS)
         # An iterator of splits can be read only once.
         cv = list(self.cv) if hasattr(self.cv, "__next__") else self.cv
-        strata = np.where(counted, y.reshape(len(y), -1)[:, 0], np.inf)
-        return [
-            split
-            for _ in range(self.n_repeats)
-            for split in shuffled_splits(cv, X, y, groups, strata, rng)
-        ]
+        strata = np.where(counted, y.reshape(n_rows, -1)[:, 0], np.inf)
+        split = partial(shuffled_splits, cv, X, y, groups, strata, rng, copies)
+        if schema.time_column is not None and isinstance(cv, Integral | None):
+            times = np.where(counted, schema.times, np.nan)
+            split = partial(forward_splits, int(cv or 5), times, groups, rng)
+        splits = [pair for _ in range(self.n_repeats) for pair in split()]
+        if message := parted_copies(splits, copies):
+            warnings.warn(message, stacklevel=4)
+        folds = make_folds(splits, targets, rng)
+        together = np.arange(n_rows) if groups is None else read_groups(groups, n_rows)
+        together = join_groups(together, copies, _N_PARTS)
+        if schema.time_column is not None:  # rows of one time share its luck
+            moments = np.unique(schema.times, return_inverse=True, equal_nan=False)[1]
+            together = join_groups(together, moments, _N_PARTS)
+        return folds, (rng.permutation(together.max() + 1) % _N_PARTS)[together]
 
-    def _search(self, folds: Folds, started: float) -> list[Candidate]:
+    def _learn(self, folds: Folds, started: float, rng: np.random.Generator) -> None:
         def run(jobs: Iterable[tuple[Any, ...]]) -> list[Member]:
             return list(parallel(delayed(function)(*given) for function, *given in jobs))
 
         def report(candidate: Candidate) -> None:
             step(f"alpha = {candidate.recipe.alpha:.3g}, loss = {candidate.loss:.4g}")
 
-        deadline = started + _SEARCH_SHARE * (self.max_time or math.inf)
+        levels, seconds = getattr(self, "quantiles", None), self.max_time or math.inf
+        for_mean = seconds * (1 if levels is None else _MEAN_SHARE)
         with (
             Parallel(self.n_jobs, batch_size=1) as parallel,
             progress(self.verbose, MAX_CANDIDATES, "candidate") as step,
         ):
             workers = Workers(run, effective_n_jobs(self.n_jobs), report)
-            return find_candidates(folds, workers, deadline)
+            candidates = find_candidates(folds, workers, started + _SEARCH_SHARE * for_mean)
+            outcome = combine(folds, candidates, started + for_mean)
+            self._ensemble = outcome.ensemble
+            self.feature_importances_ = importances(
+                folds, outcome.of_fold, started + for_mean
+            )
+            if levels is not None:
+                _check_levels(levels := np.array(levels, float), folds)
+                quiet = workers._replace(report=lambda _: None)
+                ranges = calibrate(
+                    folds,
+                    outcome.held_out,
+                    levels,
+                    quiet,
+                    started + _SEARCH_SHARE * seconds,
+                    rng,
+                )
+                self._ensemble = self._ensemble._replace(ranges=ranges)
+        self.__dict__.pop("cv_predictions_", None)
+        if self.store_cv_predictions:
+            self.cv_predictions_ = squeeze(cv_predictions(folds, outcome))
+        self._keep(outcome, candidates, folds.tested.unit_of_loss)
 
     def _keep(self, outcome: Outcome, candidates: list[Candidate], unit: float) -> None:
-        self._ensemble, self.feature_importances_ = outcome.ensemble, outcome.importances
         self.cv_loss_, self.baseline_loss_ = unit * outcome.loss, unit * outcome.baseline
         recipes = [candidate.recipe for candidate in candidates]
         self.cv_results_ = {
@@ -136,12 +213,32 @@ class TableEnsemble(Estimator):
                 f"{self.baseline_loss_:.4g}. The columns may say nothing about y, the rows "
                 "may be too few, or y may be in another order than X.",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
-    def _predict(self, X: Any) -> Array:
-        """Return the predictions, with a row per sample."""
+    def _read(self, X: Any) -> Frame:
         self._check_fitted()
         frame = Frame(X)
         frame.check_names(self, reset=False)
-        return self._ensemble.predict(frame)
+        return frame
+
+    def _predict(self, X: Any) -> Array:
+        frame = self._read(X)
+        return self._ensemble.predict(frame, warn_of_column)
+
+
+def warn_of_column(message: str) -> None:
+    """Pass on what the encoder finds in new rows."""
+    warnings.warn(message, stacklevel=6)
+
+
+def _check_levels(levels: Array, folds: Folds) -> None:
+    s = folds.table.targets.sample_weight[np.unique(folds.held_out)]
+    n_rows = s.sum() ** 2 / (s @ s)
+    if (thin := np.minimum(levels, 1 - levels) * (n_rows + 1) < 1).any():
+        warnings.warn(
+            f"{n_rows:,.0f} held-out rows are too few for the quantiles "
+            f"{listing(levels[thin])}: not one row is expected beyond them, so they will "
+            "be too near the mean. Ask for less extreme levels, or get more rows.",
+            stacklevel=5,
+        )

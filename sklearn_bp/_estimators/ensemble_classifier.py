@@ -36,9 +36,18 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         The columns of numbers that are codes, not amounts: those with a categorical
         dtype, none, or those given by name, by position or by a boolean mask. Text is
-        always categorical.
+        categorical, unless it is free text or dates in ISO 8601.
     class_weight : dict or "balanced", default=None
         Multiplies each row's weight, by its class, in training and in the losses.
+    text_features : "auto" or array-like, default=None
+        The columns of free text, by name, by position or by a boolean mask. "auto" takes
+        all text that has more than 64 different values, or looks like prose.
+    time_feature : str or int, default=None
+        The name or position of a column of dates or numbers, in which new rows come later
+        than the training rows. The trend is then continued, and an integer `cv` means
+        that many folds in time order.
+    store_cv_predictions : bool, default=False
+        Whether to keep `cv_predictions_`.
     n_jobs : int, default=None
         How many networks joblib trains at once. It does not change the result.
     random_state : int or RandomState, default=None
@@ -55,6 +64,10 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
         that was chosen without it. New rows get all folds' networks, and usually do better.
     baseline_loss_ : float
         That of predicting the class frequencies. `fit` warns unless `cv_loss_` is lower.
+    cv_predictions_ : ndarray of shape (n_samples, n_classes)
+        With `store_cv_predictions`, the out-of-fold probabilities of which `cv_loss_` is
+        the loss, in the order of X. They are NaN in rows that were never held out. A row
+        that was held out several times has those of the last time.
     cv_results_ : dict
         Columns for a DataFrame, with a row per candidate: ``layers``, ``encoding``,
         ``alpha``, the out-of-fold ``loss``, the ``weight`` in the average, and ``seconds``.
@@ -62,6 +75,8 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
         The rise of the out-of-fold loss when a column is permuted, as a share of the total.
     is_categorical_ : ndarray of shape (n_features,)
         Which columns were read as categories.
+    is_text_ : ndarray of shape (n_features,)
+        Which columns were read as free text.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -87,6 +102,9 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
     max_time: float | None = None
     categorical_features: Any = "from_dtype"
     class_weight: Any = None
+    text_features: Any = None
+    time_feature: Any = None
+    store_cv_predictions: bool = False
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = False
@@ -199,4 +217,6 @@ class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc
             warnings.warn(message, stacklevel=4)
         self.classes_: Array = task.classes
         (codes, s), ones = task.encode(labels, s), np.ones(len(task.classes))
-        return Targets.of(codes, s, *task.output_layer(), 0 * ones, ones), codes
+        return Targets.of(
+            codes, s, *task.output_layer(), 0 * ones, ones, np.outer([0, 1], ones)
+        ), codes

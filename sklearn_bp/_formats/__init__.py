@@ -15,7 +15,7 @@ VERSION = 3
 # The key under which a pickle holds its version. Those of version 1 have none.
 STAMP = "_format_version"
 # The attributes that may be absent.
-OPTIONAL = {"feature_names_in_", "_column_labels"}
+OPTIONAL = {"feature_names_in_", "_column_labels", "cv_predictions_"}
 
 
 class Description(NamedTuple):
@@ -134,7 +134,12 @@ FORMATS = {
 def _in_version_3(old: Description) -> Description:
     moved = ("_kinds", "_target_scale")  # into `_ensemble`, whose form is `ENSEMBLE_3`
     kept = {name: kind for name, kind in old.attributes.items() if name not in moved}
-    return Description(old.parameters, kept | {"_column_labels": list})
+    parameters, kept["_column_labels"] = old.parameters, list
+    if "_ensemble" in kept:
+        parameters = [*parameters, "text_features", "time_feature", "store_cv_predictions"]
+        parameters += [] if "classes_" in kept else ["loss", "quantiles"]
+        kept["is_text_"] = kept["cv_predictions_"] = np.ndarray
+    return Description(parameters, kept)
 
 
 FORMATS[3] = {name: _in_version_3(old) for name, old in FORMATS[2].items()}
@@ -163,4 +168,5 @@ def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, 
             state["_loo_loss"] = np.nan
     if version < 3 and "_ensemble" in state:
         state["_ensemble"] = from_version_2(state)
+        state["is_text_"] = np.zeros_like(state["is_categorical_"])
     return {**defaults, **state}

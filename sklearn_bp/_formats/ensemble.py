@@ -8,10 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from .forms import Floats, OneOf
+from .forms import Floats, Integers, Maybe, OneOf
 
-_LEVELS = [(str, int, float, NoneType)]
+_LEVELS = {"levels": [(str, int, float, NoneType)], "rare_share": float}
 _OF_COLUMN = {"column": int, "aspect": str}
+_WORDS = {
+    "terms": Integers("terms"),
+    "idf": Floats("terms"),
+    "weights": Floats("terms", "scores"),
+}
 _STACK = {
     "activation": {"relu", "tanh"},
     "weights": Floats("networks"),
@@ -19,19 +24,31 @@ _STACK = {
     "biases": [Floats("networks", "units")],
     "deeper": [Floats("networks", "units", "inputs")],
 }
+_TREND = {"start": float, "earlier": float, "rate": float}
+_RANGES = {
+    "levels": Floats("levels"),
+    "knots": Floats("knots"),
+    "stacks": [_STACK],
+    "multiples": Floats(2, "levels"),
+    "growth": Maybe(_TREND),
+}
 ENSEMBLE_3 = {
     "kinds": [{"numbers", "text", "text and numbers", "dates", "durations", "gaps"}],
+    "zones": [{"", "naive", "zoned"}],
+    "time_column": (int, NoneType),
     "encodings": [
         OneOf(
-            knots=_OF_COLUMN | {"knots": Floats("knots")},
-            levels=_OF_COLUMN | {"levels": _LEVELS},
-            means=_OF_COLUMN
-            | {"levels": _LEVELS, "target_means": Floats("codes", "scores")},
+            knots=_OF_COLUMN | {"knots": Floats("knots"), "codes": [int]},
+            levels=_OF_COLUMN | _LEVELS,
+            means=_OF_COLUMN | _LEVELS | {"target_means": Floats("codes", "scores")},
+            words=_OF_COLUMN | _WORDS,
         )
     ],
     "stacks": [_STACK],
-    "loss": {"logistic", "softmax", "linear"},
+    "loss": {"logistic", "softmax", "linear", "poisson", "gamma"},
     "_target_scale": Floats(4, "values"),
+    "trend": Maybe(_TREND),
+    "ranges": Maybe(_RANGES),
 }
 
 _ONE_HOT_IN_2 = 64  # levels
@@ -44,8 +61,11 @@ def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
     for variable in old["variables"]:
         where, levels = {name: variable[name] for name in _OF_COLUMN}, variable["levels"]
         if len(variable["knots"]):
-            histograms.append({"type": "knots", **where, "knots": variable["knots"]})
+            histograms.append(
+                {"type": "knots", **where, "knots": variable["knots"], "codes": []}
+            )
         else:
+            where["rare_share"] = 1.0  # not known, so no share of new levels is suspect
             histograms.append({"type": "levels", **where, "levels": levels[:_ONE_HOT_IN_2]})
         if len(levels) > _ONE_HOT_IN_2:
             fitted = {"levels": levels, "target_means": tables.pop(0)}
@@ -57,9 +77,13 @@ def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
     else:
         loss, scale = "linear", state.pop("_target_scale")
     return {
+        "zones": [""] * len(state["_kinds"]),
         "kinds": state.pop("_kinds"),
+        "time_column": None,
         "encodings": histograms + supervised,
         "stacks": old["stacks"],
         "loss": loss,
         "_target_scale": scale,
+        "trend": None,
+        "ranges": None,
     }

@@ -12,8 +12,16 @@ import numpy as np
 class Floats:
     """An array of finite floats. Within one dict, axes of one name have one length."""
 
+    kind = "f"
+
     def __init__(self, *axes: str | int) -> None:
         self.axes = axes
+
+
+class Integers(Floats):
+    """An array of whole numbers."""
+
+    kind = "i"
 
 
 class OneOf:
@@ -50,7 +58,7 @@ def check_form(value: Any, form: Any, name: str, lengths: dict[Any, int]) -> Non
         case set():
             require(isinstance(value, str) and value in form, name)
         case Floats():
-            require(isinstance(value, np.ndarray) and value.dtype.kind == "f", name)
+            require(isinstance(value, np.ndarray) and value.dtype.kind == form.kind, name)
             require(value.ndim == len(form.axes), name, "has the wrong shape")
             for axis, length in zip(form.axes, value.shape, strict=True):
                 known = lengths.setdefault(axis, length) if isinstance(axis, str) else axis
@@ -58,6 +66,7 @@ def check_form(value: Any, form: Any, name: str, lengths: dict[Any, int]) -> Non
             require(np.isfinite(value).all(), name, "holds NaN or infinity")
         case _:
             require(isinstance(value, form), name)
+            require(form is not float or np.isfinite(value), name, "is NaN or infinite")
 
 
 def require(condition: Any, name: str, fault: str = "is not as its format says") -> None:

@@ -1,6 +1,8 @@
 """Reading a table column by column, from any frame library or array."""
 
 import datetime
+import enum
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from numbers import Real
@@ -11,10 +13,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
 from .._network.arrays import Array
-from .features import check_is_collected, is_dask
+from .features import as_table, check_is_collected, check_names, is_dask
 
 NOT_DENSE = (
     "The ensembles take a dense table in memory. For sparse input use BPClassifierCV or "
@@ -22,6 +23,7 @@ NOT_DENSE = (
 )
 _FEW_ROWS = 8
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_UTC = {"UTC", "Etc/UTC", "+00:00"}
 _GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
@@ -30,6 +32,7 @@ class Factor(NamedTuple):
 
     levels: list[Any]  # None is a gap, and 1 and 1.0 are the same
     codes: Array
+    former: dict[int, Any] | None = None  # by code: how release 1.1 stored the level
 
 
 def factorize(values: Array) -> Factor:
@@ -47,6 +50,8 @@ class Column(NamedTuple):
     # the levels of anything that was held as objects.
     values: Array | Factor
     is_category: bool = False  # by its dtype
+    zone: str = ""  # of dates: "naive", "zoned", or empty for UTC
+    exact: Array | None = None  # the dates or durations themselves
 
     def numbers(self) -> Array:
         """Return the values as floats."""
@@ -65,7 +70,7 @@ class Frame:
     def __init__(self, X: Any) -> None:
         if sparse.issparse(X) or is_dask(X):
             raise TypeError(NOT_DENSE)
-        self.native = X
+        self.native = X = as_table(X)
         self._table: Any = nw.from_native(X, pass_through=True)
         if isinstance(self._table, nw.DataFrame) and all(self._table.shape):
             self.names: list[Any] = self._table.columns
@@ -77,10 +82,14 @@ class Frame:
 
     def check_names(self, estimator: BaseEstimator, reset: bool) -> None:
         """Record (`reset`) or check the columns' count and names."""
-        fitted = list(getattr(estimator, "feature_names_in_", []))
+        fitted = list(
+            []
+            if (names := getattr(estimator, "feature_names_in_", None)) is None
+            else names
+        )
         # scikit-learn's own check is slow beside one row.
         if reset or fitted != self.names:
-            validate_data(estimator, self.native, reset=reset, skip_check_array=True)
+            check_names(estimator, self.native, reset)
         # An older scikit-learn does not find the names of every kind of frame.
         if all(isinstance(name, str) for name in self.names):
             if reset:
@@ -113,7 +122,9 @@ class Frame:
 
 
 def _to_matrix(X: Any) -> Array:
-    if np.ma.is_masked(X):
+    if np.ma.is_masked(X) and X.dtype.kind in "Mm":
+        X = X.filled(X.dtype.type("NaT"))
+    elif np.ma.is_masked(X):
         X = np.where(X.mask, None, X.data.astype(object))
     elif isinstance(X, list | tuple):
         X = np.array(X, object)  # left to itself, numpy would turn [1, "a"] into strings
@@ -125,15 +136,18 @@ def _to_matrix(X: Any) -> Array:
 def _from_series(series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        zone = "" if dtype.time_zone in _UTC else "zoned"
+        return _from_array(utc, series.name)._replace(zone=zone)
+    is_plain = dtype.is_numeric() and not isinstance(dtype, nw.Int128 | nw.UInt128)
     # Whole numbers with gaps come as floats, in which long codes would lose digits.
-    if dtype.is_numeric() or isinstance(dtype, nw.Boolean | nw.Datetime | nw.Duration):
+    if is_plain or isinstance(dtype, nw.Boolean | nw.Datetime | nw.Duration):
         values = series.to_numpy()
         if not (
             dtype.is_integer() and values.dtype.kind == "f" and (abs(values) > 2**53).any()
         ):
             return _from_array(values, series.name)
-    column = _from_objects(series.to_list(), series.name)
+    column = from_objects(series.to_list(), series.name)
     return column._replace(is_category=isinstance(dtype, nw.Categorical | nw.Enum))
 
 
@@ -142,14 +156,18 @@ def _from_array(values: Array, name: Any) -> Column:
     if kind in "biuf":
         return Column("numbers", values)
     if kind in "Mm":
-        since = values.astype(f"{kind}8[us]") - np.zeros((), f"{kind}8[us]")
-        return Column(
-            "dates" if kind == "M" else "durations", since / np.timedelta64(1, "s")
-        )
-    return _from_objects(values.tolist(), name)
+        # Whole seconds apart, so that the unit moves no bit and none overflows.
+        whole, second = values.astype(f"{kind}8[s]"), np.timedelta64(1, "s")
+        seconds = (whole - np.zeros_like(whole, shape=())) / second + (
+            values - whole
+        ) / second
+        if kind == "m":
+            return Column("durations", seconds, exact=values)
+        return Column("dates", seconds, zone="naive", exact=values)
+    return from_objects(values.tolist(), name)
 
 
-def _from_objects(values: list[Any], name: Any) -> Column:
+def from_objects(values: list[Any], name: Any) -> Column:
     """Read Python's objects, each distinct one once."""
     try:
         read = {value: _from_object(value) for value in dict.fromkeys(values)}
@@ -161,28 +179,47 @@ def _from_objects(values: list[Any], name: Any) -> Column:
     kinds = {kind for kind, _ in read.values()} - {"gaps"}
     if len(kinds) > 1 and kinds != {"text", "numbers"}:
         raise TypeError(f"Column {name!r} mixes {' and '.join(sorted(kinds))}. Convert it.")
+    if kinds == {"dates"}:
+        # One by one, since the hour that comes twice in autumn is equal to itself.
+        seconds = np.array([_from_object(value)[1] for value in values], float)
+        dated = (value for value, (kind, _) in read.items() if kind == "dates")
+        zones = {str(getattr(value, "tzinfo", None)) for value in dated} - _UTC
+        return Column(
+            "dates", seconds, zone="zoned" if zones - {"None"} else "naive" * len(zones)
+        )
     index: dict[Any, int] = {}
     code = {
         value: index.setdefault(level, len(index)) for value, (_, level) in read.items()
     }
     codes = np.fromiter(map(code.__getitem__, values), np.intp, len(values))
+    former = {
+        code[value]: str(value) if kind == "text" else float(value)
+        for value, (kind, _) in read.items()
+        if (kind == "text" and type(value) is not str) or isinstance(value, Decimal)
+    }
     kind = "text and numbers" if len(kinds) > 1 else next(iter(kinds), "gaps")
-    return Column(kind, Factor(list(index), codes))
+    return Column(kind, Factor(list(index), codes, former))
 
 
 def _from_object(value: Any) -> tuple[str, Any]:
-    if isinstance(value, str):
-        return "text", str(value)
+    if type(value) is str:
+        return "text", value
+    if isinstance(value, enum.Enum) and isinstance(value.value, str):
+        return "text", value.value
+    if isinstance(value, bytes):
+        return "text", value.decode(errors="backslashreplace")
     if type(value).__name__ in _GAPS or value != value:
         return "gaps", None
+    value = getattr(value, "start_time", value)  # of a period
+    value = getattr(value, "asm8", value)  # pandas' own, with their nanoseconds
     if isinstance(value, np.datetime64 | np.timedelta64):
         column = _from_array(np.array([value]), None)
         return column.kind, float(column.numbers()[0])
     if isinstance(value, Real | Decimal | np.bool_):
-        return "numbers", int(value) if isinstance(value, int | np.integer) else float(
-            value
+        is_whole = isinstance(value, int | np.integer) or (
+            isinstance(value, Decimal) and value.is_finite() and value == int(value)
         )
-    value = getattr(value, "start_time", value)  # of a period
+        return "numbers", int(value) if is_whole else float(value)  # type: ignore[arg-type]
     if isinstance(value, datetime.date):
         if not isinstance(value, datetime.datetime):
             value = datetime.datetime.combine(value, datetime.time())
@@ -194,4 +231,6 @@ def _from_object(value: Any) -> tuple[str, Any]:
         return "durations", value.total_seconds()
     if isinstance(value, complex | np.complexfloating):
         raise TypeError("Complex data not supported")
-    return "text", str(value)  # such as an interval, a UUID or bytes
+    if type(value).__name__ == "Interval":  # whose ends a gap in the column makes floats
+        return "text", re.sub(r"\.0(?=[,)\]])", "", str(value))
+    return "text", str(value)  # such as a UUID

@@ -124,3 +124,11 @@ def _columns(X: Matrix) -> Iterator[tuple[Array, bool]]:
             levels[codes == 1] = levels.max() + 1
     if levels.any():
         yield _number(levels)[0], True
+
+
+def copies_of_text(texts: Array, y: Array) -> Array | None:
+    """Return a number per row that equal `texts` share, if they also share their y."""
+    twins, alike = _twins(texts), _twins(row_keys(np.column_stack([texts, y])))
+    if np.mean(twins > 0) < _FEW or np.mean((alike == twins)[twins > 0]) < 0.9:
+        return None
+    return _number(texts)[0]

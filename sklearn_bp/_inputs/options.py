@@ -140,6 +140,26 @@ _RULES: dict[str, Rule] = {
         lambda v: v is None or _is_text(v, "from_dtype") or _is_list(v),
         "'from_dtype', None, or a list of names, of positions or of booleans",
     ),
+    "text_features": (
+        lambda v: v is None or _is_text(v, "auto") or _is_list(v),
+        "None, 'auto', or a list of names, of positions or of booleans",
+    ),
+    "time_feature": (
+        lambda v: v is None or isinstance(v, str) or _is_int(v, 0),
+        "None, or the name or the position of one column",
+    ),
+    "store_cv_predictions": _BOOLEAN,
+    "quantiles": (
+        lambda v: (
+            v is None
+            or (
+                _is_list(v)
+                and all(_is_real(q, 0, 1) and q > 0 for q in v)
+                and len(set(v)) == len(v) > 0
+            )
+        ),
+        "None, or a list of different numbers between 0 and 1, such as [0.05, 0.5, 0.95]",
+    ),
     "n_directions": _COUNT,
     "step": _POSITIVE,
 }

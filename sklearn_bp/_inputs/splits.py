@@ -13,6 +13,8 @@ from .labels import check_length
 
 Split = tuple[Array, Array]
 
+_TESTED = 0.5  # of the rows, by splits in time order
+
 
 def read_splits(splits: Any, n_rows: int) -> list[Split]:
     """Return the row numbers of each (train, test) that a splitter gave."""
@@ -72,6 +74,34 @@ def shuffled_splits(
     return [
         (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(int(cv))
     ]
+
+
+def forward_splits(
+    n_folds: int, times: Array, groups: Any, rng: np.random.Generator
+) -> list[Split]:
+    """Cut the later rows into periods, and test each on a fit to all the earlier rows.
+
+    Rows without a time only train. With `groups`, each period tests some groups alone.
+    """
+    known = np.sort(times[~np.isnan(times)])
+    if not len(known) or known[0] == known[-1]:
+        raise ValueError("time_feature must hold at least two different times.")
+    ranks = np.linspace(1 - _TESTED, 1, n_folds, endpoint=False) * len(known)
+    starts = np.unique(known[ranks.astype(int)].clip(min=known[known > known[0]][0]))
+    masks = [
+        (~(times >= start), (times >= start) & (times < stop))
+        for start, stop in zip(starts, [*starts[1:], np.inf], strict=True)
+    ]
+    if groups is not None:
+        numbers = read_groups(groups, len(times))
+        turns = rng.permutation(numbers.max() + 1)[numbers] % n_folds
+        # A group that has no earlier rows can be tested at no cost.
+        tested = [
+            np.isin(numbers, numbers[train], invert=True) | (turns == k)
+            for k, (train, _) in enumerate(masks)
+        ]
+        masks = [(a & ~t, b & t) for (a, b), t in zip(masks, tested, strict=True)]
+    return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
 
 
 def join_groups(groups: Array, copies: Array | None, n_folds: int) -> Array:

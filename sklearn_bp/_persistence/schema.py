@@ -99,8 +99,13 @@ def _check_search(model: Estimator) -> None:
 
 def _check_ensemble(model: TableEnsemble) -> None:
     """Compare the attributes with the ensemble, which was checked as it was built."""
-    encoder, _, output = model._ensemble
-    per_column: Any = encoder.kinds, model.is_categorical_, model.feature_importances_
+    encoder, output = model._ensemble.encoder, model._ensemble.output
+    per_column: Any = (
+        encoder.kinds,
+        model.is_categorical_,
+        model.is_text_,
+        model.feature_importances_,
+    )
     fits = {*map(len, per_column)} == {model.n_features_in_}
     _require(fits, "an attribute does not match the columns")
     finite = np.isfinite(

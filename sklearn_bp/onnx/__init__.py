@@ -17,7 +17,7 @@ try:
 
     from . import _check, _inputs
     from ._estimators import close, emit, first_steps, leaves_of
-    from ._graph import Graph
+    from ._graph import Graph, Value
     from ._registration import register
 except ImportError as error:
     raise ImportError(
@@ -41,14 +41,15 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     sample : {DataFrame, array-like} of shape (n_samples, n_features)
         Rows like those to be served. They set the inputs' types, and up to 1,000 are
         checked. An ensemble, or a ColumnTransformer given a DataFrame, has one input per
-        column. Other models have one, ``X``: text or float32 if the sample is, otherwise
-        float64.
+        column. Dates are float64 seconds since 1970. Other models have one, ``X``: text
+        or float32 if the sample is, otherwise float64.
 
     Returns
     -------
     onnx.ModelProto
         A classifier's outputs are ``label``, like `predict`, and the matrix
-        ``probabilities``. A regressor's is the matrix ``prediction``.
+        ``probabilities``. A regressor's is the matrix ``prediction``, and after it
+        ``quantiles`` if it has any.
 
     Raises
     ------
@@ -89,9 +90,14 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     expected = _check.predictions(model, sample)
     dtype = float if ensemble or any(x.dtype == np.float64 for x in inputs) else np.float32
     names = ["label", "probabilities"] if is_classifier(model) else ["prediction"]
-    outputs = close(node, model, emit(node, model, inside), dtype, names)
+    outputs = close(node, model, emitted := emit(node, model, inside), dtype, names)
     if not is_classifier(model):
         outputs = [outputs[0]._replace(width=expected[0].shape[1])]
+    if emitted.quantiles:
+        node.cast(emitted.quantiles, dtype, output="quantiles")
+        outputs.append(Value("quantiles", dtype, len(leaves[0]._ensemble.ranges.levels)))
+        if model is leaves[0]:
+            expected.append(model.predict_quantiles(sample))
     exported = node.to_model(inputs, outputs)
     _check.check(exported, feed, expected, model)
 

@@ -44,7 +44,8 @@ def check(
         wrong |= len(expected) > 1 and not abs(served[1] - expected[1]).max() <= _TOLERANCE
     else:
         unit = np.ptp(expected[0], axis=0) + 0.01 * abs(expected[0]).max(axis=0) + 1e-6
-        wrong = not (abs(served[0] - expected[0]) <= _TOLERANCE * unit).all()
+        pairs = zip(served, expected, strict=False)
+        wrong = not all((abs(a - b) <= _TOLERANCE * unit).all() for a, b in pairs)
     if wrong:
         raise ValueError(
             f"The export of {name} gives other predictions than the model on this sample. "

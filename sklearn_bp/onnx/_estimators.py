@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.ensemble import TableEnsemble
 from .._estimators.predicting import NetworkPredictor
+from .._inputs.features import listing
 from ._ensemble import predictions
 from ._graph import Graph, Value
 from ._networks import log_sigmoid, ramps, scores
@@ -33,6 +34,7 @@ class Outputs(NamedTuple):
     values: str  # predict_proba, or a regressor's predict
     winners: str = ""  # the class's index, or for multilabel the matrix of labels
     decisions: str = ""  # decision_function, if there is one
+    quantiles: str = ""
 
 
 def parts_of(model: BaseEstimator) -> list[BaseEstimator]:
@@ -118,13 +120,23 @@ def _network(node: Graph, model: NetworkPredictor, inputs: Sequence[Value]) -> O
 
 
 def _ensemble(node: Graph, model: TableEnsemble, inputs: Sequence[Value]) -> Outputs:
+    if model.is_text_.any():
+        names = np.array(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+        raise ValueError(
+            f"ONNX cannot carry the free text of column {listing(names[model.is_text_])}. "
+            "Serve the model with save_model, or fit it without text_features."
+        )
     if len(inputs) == 1 and inputs[0].column is None:  # from a step of a Pipeline
         inputs = [
             inputs[0]._replace(name=node("Gather", inputs[0].name, np.array([i]), axis=1))
             for i in range(model.n_features_in_)
         ]
-    values = predictions(node, model._ensemble, inputs)
-    return _by_largest(node, values) if is_classifier(model) else Outputs(values)
+    values, quantiles = predictions(node, model._ensemble, inputs)
+    return (
+        _by_largest(node, values)
+        if is_classifier(model)
+        else Outputs(values, quantiles=quantiles)
+    )
 
 
 def _by_largest(node: Graph, probabilities: str) -> Outputs:

@@ -38,7 +38,7 @@ class Graph:
         self.nodes.append(node)
         return output
 
-    def cast(self, value: str, dtype: Any, output: str | None = None) -> str:
+    def cast(self, value: str | Array, dtype: Any, output: str | None = None) -> str:
         """Convert to a numpy dtype."""
         return self("Cast", value, to=tensor_type(dtype), output=output)
 

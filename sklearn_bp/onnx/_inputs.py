@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from .._encoder.levels import GAP_SPELLINGS
+from .._encoder.schema import hold_to
 from .._estimators.ensemble import TableEnsemble
 from .._inputs.columns import Column, Factor, Frame
 from .._inputs.features import convert
 from .._network.arrays import Array, dense
-from ._ensemble import GAP_SPELLINGS
 from ._graph import Graph, Value
 
-_OUTPUTS = {"label", "probabilities", "prediction"}
+_OUTPUTS = {"label", "probabilities", "prediction", "quantiles"}
 # float32 has no room for the last digits of larger whole numbers.
 _MAX_EXACT = 2**24
 
@@ -49,6 +50,8 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
     frame, inputs, feed = Frame(sample), [], {}
     for index, (label, column) in enumerate(zip(frame.names, frame, strict=True)):
         kind = column.kind if ensemble is None else ensemble._ensemble.encoder.kinds[index]
+        if ensemble and kind in {"dates", "durations"}:
+            column, kind = hold_to(kind, column, label), "numbers"
         if kind not in {"numbers", "text", "gaps"}:
             raise ValueError(
                 f"ONNX cannot carry column {label!r}, which holds {kind}. Convert it to "
@@ -96,5 +99,5 @@ def _text(column: Column, ensemble: TableEnsemble | None, index: int) -> Array:
     encodings = [] if ensemble is None else list(ensemble._ensemble.encoder)
     known = {v for e in encodings if e.column == index for v in getattr(e, "levels", [])}
     gap = next((text for text in GAP_SPELLINGS if text not in known), "")
-    levels, codes = column.levels()
+    levels, codes, _ = column.levels()
     return np.asarray(np.array([[gap if v is None else v] for v in levels], object)[codes])

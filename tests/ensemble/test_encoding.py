@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_bp._encoder.encoder import Encoder, side_by_side
+from sklearn_bp._encoder.encoder import Encoder
 from sklearn_bp._encoder.schema import Schema
 from sklearn_bp._encoder.target_means import TargetMeans
 from sklearn_bp._ensemble.features import Product, principal_components
@@ -19,7 +19,7 @@ def encode(values, ramps):
     encoder, positions, _ = Encoder.learn(schema, np.ones(len(values), bool))
     pairs = zip(encoder.histograms, positions.T, strict=True)
     features = [encoding.features(column, ramps) for encoding, column in pairs]
-    return encoder.slots(side_by_side(positions, [])), features
+    return encoder.slots(encoder.scored(positions, [], schema.times)), features
 
 
 @given(numbers, st.booleans())
@@ -53,7 +53,7 @@ def test_a_row_cannot_see_its_own_target():
     y = np.random.default_rng(0).normal(size=(1, 100))
     swapped = y.copy()
     swapped[0, [0, 50]] = y[0, [50, 0]]  # in one part, and the mean stays
-    unfitted = TargetMeans(0, "levels", list(range(10)), np.empty((11, 0)))
+    unfitted = TargetMeans(0, "levels", list(range(10)), 0.0, np.empty((11, 0)))
     (fitted, first), (_, second) = (
         unfitted.fit(codes, t, np.ones(100), parts) for t in (y, swapped)
     )

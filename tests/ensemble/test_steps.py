@@ -9,8 +9,9 @@ from tables import ensemble
 from sklearn_bp import BPEnsembleRegressor
 from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._ensemble.output import Output
-from sklearn_bp._ensemble.selection import greedy_weights, nested_losses
+from sklearn_bp._ensemble.selection import greedy_weights, nested_weights
 from sklearn_bp._ensemble.targets import Targets
+from sklearn_bp._inputs.columns import Column
 from sklearn_bp._network.heads import Linear
 
 
@@ -19,7 +20,15 @@ def normal(*shape, seed=0):
 
 
 def quantities(y):
-    return Targets.of(y[:, np.newaxis], None, 1, Linear(), np.zeros(1), np.ones(1))
+    return Targets.of(
+        y[:, np.newaxis],
+        None,
+        1,
+        Linear(),
+        np.zeros(1),
+        np.ones(1),
+        np.array([[y.min()], [y.max()]]),
+    )
 
 
 def tried(X, y):
@@ -35,17 +44,18 @@ def test_ramps_learn_thresholds_that_the_scaled_value_cannot():
 
 def test_a_long_tail_gets_knots_of_its_own():
     values = np.exp(2 * normal(20_000))
-    knots = Knots.learn(0, "value", values, np.ones(20_000, bool), 4).knots
+    knots = Knots.learn(
+        0, "value", Column("numbers", values), np.ones(20_000, bool), 4
+    ).knots
     assert np.count_nonzero(knots > np.quantile(values, 0.8)) >= 3
 
 
 @pytest.mark.parametrize("noise", [0, 1.5])
-def test_the_climb_weakens_the_penalty_on_clean_data_and_not_on_noisy(noise):
+def test_the_climb_weakens_the_penalty_on_clean_data_and_strengthens_it_on_noisy(noise):
     X = normal(300, 8 if noise else 3)
     results = tried(X, X[:, 0] + noise * normal(300, seed=1))
     plain = results[~results.encoding.str.contains("shrunk")]
-    best = plain.alpha[plain.loss.idxmin()]
-    assert best > 10 if noise else best < 1
+    assert plain.alpha.max() > 10 if noise else plain.alpha.min() < 0.5
 
 
 def test_shrinking_ignores_columns_of_noise():
@@ -70,7 +80,7 @@ def test_the_average_cancels_opposite_errors():
 def test_the_loss_is_of_an_average_that_other_rows_picked():
     y, parts = np.zeros(10), np.arange(10) % 2
     outcomes = np.array([[parts], [1 - parts]], float)  # each is right on one part only
-    assert_allclose(nested_losses(outcomes, quantities(y), parts), 1)
+    assert_allclose(nested_weights(outcomes, quantities(y), parts), [parts, 1 - parts])
 
 
 @pytest.mark.parametrize("overshoots", [False, True])

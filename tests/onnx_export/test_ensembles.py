@@ -51,9 +51,12 @@ def test_an_array_gives_an_input_per_column(iris):
     assert_allclose(served, model.predict_proba(iris[0]), atol=1e-5)
 
 
-@pytest.mark.parametrize("values", [pd.date_range("2020", periods=400), [1, "a"] * 200])
-def test_a_column_that_onnx_cannot_carry_is_named(values):
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [([1, "a"] * 200, {}), (["so good", "so bad"] * 200, {"text_features": ["extra"]})],
+)
+def test_a_column_that_onnx_cannot_carry_is_named(values, options):
     X, score = customers()
     X = X.assign(extra=values)
-    with pytest.raises(ValueError, match="cannot carry column 'extra'"):
-        to_onnx(ensemble().fit(X, score > 0), X)
+    with pytest.raises(ValueError, match="cannot carry.* column 'extra'"):
+        to_onnx(ensemble(**options).fit(X, score > 0), X)

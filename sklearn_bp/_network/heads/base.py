@@ -22,6 +22,7 @@ class Head(ABC):
 
     out_activation: ClassVar[str]  # the link's name, for `out_activation_`
     exclusive: ClassVar[bool] = False  # whether the outputs add up to 1
+    has_log_link: ClassVar[bool] = False
 
     @classmethod
     def build(cls, n_outputs: int, multilabel: bool = False) -> "Head":

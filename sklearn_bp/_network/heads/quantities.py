@@ -115,7 +115,7 @@ class Linear(QuantityHead):
 class LogLink(QuantityHead):
     """h = exp(z), for a y that is never negative."""
 
-    out_activation, has_negative = "exp", False
+    out_activation, has_log_link, has_negative = "exp", True, False
 
     def output(self, z: Array, out: Array) -> Array:
         return np.asarray(np.exp(z, out=out))

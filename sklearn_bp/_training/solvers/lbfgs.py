@@ -237,8 +237,9 @@ class _Run:
         self.trial = _Point(theta, *self.objective.cost_and_gradient(theta))
         if self.trial.cost < self.lowest.cost:
             self.lowest = self.trial
-        if not math.isfinite(self.trial.cost):
-            raise _LeaveScipy
+        if not (math.isfinite(self.trial.cost) and np.isfinite(self.trial.gradient).all()):
+            # scipy steps back from a wall, but not from infinity.
+            self.trial = _Point(theta, 2 * self.point.cost + 1, -self.point.gradient)
 
     def _accept(self, _: Array) -> None:
         """Take the point that scipy accepted, the last it tried, unless J was lower."""
