@@ -4,7 +4,7 @@ They are never written out for all the rows. Only the maps meet the weights.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -55,35 +55,3 @@ def block_diagonal(blocks: Sequence[Array]) -> Matrix:
     return sparse.csr_array(
         (data, indices.astype(np.int32), starts.astype(np.int32)), shape
     )
-
-
-class Product:
-    """A product of sparse matrices, which is never multiplied out.
-
-    It has as much of a matrix as the forward and backward passes use.
-    """
-
-    __array_ufunc__ = None  # so that numpy leaves `W @ self` to us
-
-    def __init__(self, factors: Sequence[Matrix], transposes: Sequence[Matrix]) -> None:
-        # Both are kept, since scipy takes longer to transpose than a small pass does.
-        self._factors, self._transposes = factors, transposes
-        self.shape, self.dtype = (
-            (factors[0].shape[0], factors[-1].shape[1]),
-            factors[0].dtype,
-        )
-
-    @property
-    def T(self) -> "Product":
-        """The transpose."""
-        return Product(self._transposes[::-1], self._factors[::-1])
-
-    def astype(self, dtype: Any, copy: bool) -> "Product":
-        """Return the matrix, which is always trained on in its own precision."""
-        return self
-
-    def __rmatmul__(self, other: Array) -> Array:
-        result = other.T
-        for transpose in self._transposes:
-            result = transpose @ result
-        return result.T

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._encoder.base import Features
 from .._network.activations import ACTIVATIONS
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Matrix, Product
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
 from .._rows.base import Block
@@ -20,7 +20,7 @@ from .._training.solvers import LBFGS
 from .._training.summary import Summary
 from .._training.train import train
 from .._training.training_set import TrainingSet
-from .features import Components, Product, principal_components
+from .features import Components, principal_components
 from .table import OpenFold, Table
 
 # Fits are loose: the average of rough networks is as good as that of exact ones.

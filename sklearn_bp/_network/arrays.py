@@ -4,7 +4,7 @@ On this floor a matrix has one *column* per sample, so that z = Θ·a reads as i
 does on paper.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,3 +35,33 @@ def product(left: Array, right: Matrix, out: Array) -> Array:
     else:
         out[...] = left @ right
     return out
+
+
+class Product:
+    """A product of sparse matrices, which is never multiplied out.
+
+    It has as much of a matrix as the forward and backward passes use.
+    """
+
+    __array_ufunc__ = None  # so that numpy leaves `W @ self` to us
+
+    def __init__(self, factors: Sequence[Matrix], transposes: Sequence[Matrix]) -> None:
+        # Both are kept, since scipy takes longer to transpose than a small pass does.
+        self.factors, self._transposes = factors, transposes
+        self.shape = factors[0].shape[0], factors[-1].shape[1]
+        self.dtype = factors[0].dtype
+
+    @property
+    def T(self) -> "Product":
+        """The transpose."""
+        return Product(self._transposes[::-1], self.factors[::-1])
+
+    def astype(self, dtype: Any, copy: bool) -> "Product":
+        """Return the matrix, which is always trained on in its own precision."""
+        return self
+
+    def __rmatmul__(self, other: Array) -> Array:
+        result = other.T
+        for transpose in self._transposes:
+            result = transpose @ result
+        return result.T

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn_bp._encoder.encoder import Encoder
 from sklearn_bp._encoder.schema import Schema
 from sklearn_bp._encoder.target_means import TargetMeans
-from sklearn_bp._ensemble.features import Product, principal_components
+from sklearn_bp._ensemble.features import principal_components
 from sklearn_bp._inputs.columns import Frame
+from sklearn_bp._network.arrays import Product
 
 numbers = st.lists(st.floats() | st.integers(0, 3).map(float), min_size=2, max_size=80)
 

@@ -6,9 +6,11 @@ from helpers import ACTIVATIONS, cost_of, flat, one_hot, small
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from sklearn_bp import cost_and_gradient
 from sklearn_bp._network import activations, fused
+from sklearn_bp._network.arrays import Product
 from sklearn_bp._network.heads import HEADS
 from sklearn_bp._network.network import Architecture
 from sklearn_bp._network.parameters import count_weights
@@ -37,8 +39,9 @@ def architecture_of(sizes, activation="logistic", loss="logistic"):
 def both_passes(architecture, theta, X, y, s=None):
     """Return the compiled sums, and numpy's in float64 from the same rounded numbers."""
     network = architecture.network(theta.astype(float))
+    rounded = X.astype(theta.dtype, copy=False)
     with np.errstate(all="ignore"):
-        exact = sum_gradients(network, Block(X.astype(theta.dtype), y, s, np.empty))
+        exact = sum_gradients(network, Block(rounded, y, s, np.empty))
     return fused.sum_gradients(architecture, theta, X, y, s), exact
 
 
@@ -77,6 +80,57 @@ def test_it_gives_the_sums_of_the_numpy_pass(
         stored = rng.lognormal(size=(n_rows, sizes[-1])).round(1) + (loss == "gamma") / 100
     s = rng.integers(4, size=n_rows) / 2 if weighted else None
     assert_agree(architecture, theta, X, architecture.head.targets(stored, sizes[-1]), s)
+
+
+def random_product(rng, n_rows, n_slots, n_features):
+    """Some rows and some columns of each factor are empty."""
+    factors = [
+        sparse.csr_array(rng.normal(size=shape) * (rng.random(shape) < 0.2), dtype="f")
+        for shape in [(n_rows, n_slots), (n_slots, n_features)]
+    ]
+    return Product(factors, [factor.T for factor in factors])
+
+
+@each_width
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@given(
+    seed=st.integers(0, 2**32),
+    n_slots=st.integers(1, 40),
+    first=st.sampled_from([1, 15, 16, 17, 32, 33, 48, 49, 64, 100]),
+    others=st.lists(st.integers(1, 35), min_size=2, max_size=4),
+    n_rows=st.sampled_from([1, 2, 95, 96, 97, 300]),
+    weighted=st.booleans(),
+)
+def test_slots_behind_a_map_give_the_sums_of_the_numpy_pass(
+    activation, seed, n_slots, first, others, n_rows, weighted
+):
+    rng, sizes = np.random.default_rng(seed), (others[0], first, *others[1:])
+    architecture = architecture_of(sizes, activation)
+    theta = (rng.normal(size=count_weights(sizes)) / 4).astype(np.float32)
+    X = random_product(rng, n_rows, n_slots, sizes[0])
+    s = rng.integers(4, size=n_rows) / 2 if weighted else None
+    assert fused.suits(architecture, X)
+    assert_agree(architecture, theta, X, rng.random((sizes[-1], n_rows)) < 0.3, s)
+
+
+@pytest.mark.parametrize("factor", [0, 1])
+@pytest.mark.parametrize("index", [-1, 9])
+def test_an_index_outside_either_factor_is_refused(factor, index):
+    X, sizes = random_product(np.random.default_rng(0), 20, 9, 9), (9, 2, 1)
+    X.factors[factor].indices[-1] = index
+    theta, y = np.ones(count_weights(sizes), np.float32), np.ones((1, 20))
+    with pytest.raises(ValueError, match="a slot that the networks lack"):
+        fused.sum_gradients(architecture_of(sizes), theta, X, y, None)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "dtype"), [((8, 2, 1), "f"), ((9, 1), "f"), ((9, 2, 1), "d")]
+)
+def test_a_product_that_does_not_fit_is_refused(sizes, dtype):
+    X = random_product(np.random.default_rng(0), 20, 9, 9)
+    theta, y = np.ones(count_weights(sizes), dtype), np.ones((1, 20))
+    with pytest.raises(ValueError, match="do not suit layers of"):
+        fused.sum_gradients(architecture_of(sizes), theta, X, y, None)
 
 
 @each_width

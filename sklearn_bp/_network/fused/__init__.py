@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, Product
 from ..heads import Gamma, Head, Linear, Poisson, Sigmoids, Softmax
 from ..network import Architecture
 from ..parameters import count_weights
@@ -15,8 +15,7 @@ from ..parameters import count_weights
 compiled: Callable[..., float] | None = None
 with suppress(ImportError):  # installed without a compiler
     _compiled: Any = import_module("._compiled", __name__)
-    if hasattr(_compiled, "predict_slots"):  # a build of release 1.1 lacks some heads too
-        compiled = _compiled.sum_gradients
+    compiled = getattr(_compiled, "sum_block", None)  # which an older build lacks
 
 # The numbers by which pass.h knows them.
 _ACTIVATIONS = {"logistic": 0, "tanh": 1, "relu": 2, "identity": 3}
@@ -28,26 +27,26 @@ _MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW = 100_000, 1000
 
 def suits(architecture: Architecture, X: Matrix) -> bool:
     """Tell whether `sum_gradients` can take this block, and is the quicker."""
+    sizes, _, head = architecture
+    if compiled is None or type(head) not in _HEADS or 0 in X.shape:
+        return False
+    if isinstance(X, Product):
+        return len(sizes) > 2
     most = min(_MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW * X.shape[0])
-    return (
-        compiled is not None
-        and isinstance(X, np.ndarray)
-        and X.size > 0
-        and type(architecture.head) in _HEADS
-        and count_weights(architecture.sizes) <= most
-    )
+    return isinstance(X, np.ndarray) and count_weights(sizes) <= most
 
 
 def sum_gradients(
-    architecture: Architecture, theta: Array, X: Array, y: Array, s: Array | None
+    architecture: Architecture, theta: Array, X: Matrix, y: Array, s: Array | None
 ) -> tuple[float, Array]:
     """Sum the rows' terms of J and their gradients, under the sample weights `s`."""
     assert compiled
     sizes, g, head = architecture
     codes = _ACTIVATIONS[g.name], _HEADS[type(head)]
-    theta, X, y = _plain(theta), _plain(X), _plain(y, bool if y.dtype == bool else float)
+    theta, y = _plain(theta), _plain(y, bool if y.dtype == bool else float)
     s, gradient = None if s is None else _plain(s, float), np.empty_like(theta)
-    return compiled(theta, sizes, *codes, X, y, s, gradient), gradient
+    x: Any = (None, *map(_csr, X.factors)) if isinstance(X, Product) else (_plain(X),)
+    return compiled(theta, sizes, *codes, y, s, gradient, *x), gradient
 
 
 class Networks(NamedTuple):
@@ -80,8 +79,7 @@ def predict_slots(networks: Networks, weights: Array, first: Array, slots: Matri
     """Do the work of `Stack.predict`."""
     out = np.zeros((slots.shape[0], networks.n_predictions))
     tables = _plain(weights, float), _plain(first, np.float32)
-    places = _plain(slots.indptr, np.intc), _plain(slots.indices, np.intc)
-    _compiled.predict_slots(networks, *tables, *places, _plain(slots.data, np.float32), out)
+    _compiled.predict_slots(networks, *tables, (*_csr(slots)[:3], len(first)), out)
     return out
 
 
@@ -92,6 +90,11 @@ def predict_pairs(networks: Networks, left: Array, right: Array) -> Array:
         networks, _plain(left, np.float32), _plain(right, np.float32), out
     )
     return out
+
+
+def _csr(X: Matrix) -> tuple[Array, Array, Array, int]:
+    places = _plain(X.indptr, np.intc), _plain(X.indices, np.intc)
+    return *places, _plain(X.data, np.float32), X.shape[1]
 
 
 def _plain(values: Array, dtype: type | None = None) -> Array:

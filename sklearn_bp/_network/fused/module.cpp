@@ -4,7 +4,6 @@
 
 #include <deque>
 #include <new>
-#include <stdexcept>
 
 #include "stack.h"
 
@@ -32,30 +31,59 @@ struct Buffer : Py_buffer {
     }
 };
 
-// Do the work while other threads run. If it fails, set Python's error.
-template <class Work> bool unlocked(Work work) {
-    PyObject *error = nullptr;
-    const char *cause = "The compiled pass ran out of memory.";
-    Py_BEGIN_ALLOW_THREADS
-    try {
-        work();
-    } catch (const std::bad_alloc &) {
-        error = PyExc_MemoryError;
-    } catch (const std::out_of_range &) {
-        error = PyExc_ValueError, cause = "A row has a slot that the networks lack.";
-    }
-    Py_END_ALLOW_THREADS
-    if (error) PyErr_SetString(error, cause);
-    return !error;
+PyObject *misfit() {
+    return PyErr_Format(PyExc_ValueError, "The arrays do not suit the networks.");
 }
 
+// A CSR matrix, from the tuple (indptr, indices, data, number of columns).
+struct HeldSparse : Sparse {
+    Buffer parts[3];
+
+    static int read(PyObject *tuple, void *address) {
+        auto &self = *static_cast<HeldSparse *>(address);
+        auto &[indptr, indices, data] = self.parts;
+        int width;
+        if (!PyArg_ParseTuple(tuple, "O&O&O&i", Buffer::read, &indptr, Buffer::read,
+                              &indices, Buffer::read, &data, &width))
+            return 0;
+        const Index n = indptr.size(0) - 1;
+        const int *borders = indptr.as<int>(), *slots = indices.as<int>();
+        if (n < 0 || !indptr.holds("i", n + 1) || borders[0] < 0 ||
+            !std::is_sorted(borders, borders + n + 1) || !indices.holds("i", borders[n]) ||
+            !data.holds("f", borders[n]))
+            return misfit() != nullptr;
+        static_cast<Sparse &>(self) = {borders, slots, data.as<float>(), n, width};
+        int stray = 0;
+        with_widest([&](auto) {
+            for (Index e = 0; e < borders[n]; ++e) stray |= slots[e] | (width - 1 - slots[e]);
+        });
+        return stray >= 0 ||
+               PyErr_Format(PyExc_ValueError, "A row has a slot that the networks lack.");
+    }
+};
+
+// Do the work while other threads run. If it fails, set Python's error.
+template <class Work> bool unlocked(Work work) {
+    bool done = false;
+    Py_BEGIN_ALLOW_THREADS
+    try {
+        work(), done = true;
+    } catch (const std::bad_alloc &) {
+    }
+    Py_END_ALLOW_THREADS
+    return done || PyErr_Format(PyExc_MemoryError, "The compiled pass ran out of memory.");
+}
+
+// X is an array, or None before the two factors of a Product.
 PyObject *sum_gradients(PyObject *, PyObject *arguments) {
     Buffer theta, X, y, s, gradient;
+    HeldSparse slots{}, map{};
     PyObject *shape;
     int g, head;
-    if (!PyArg_ParseTuple(arguments, "O&O!iiO&O&O&O&", Buffer::read, &theta, &PyTuple_Type,
-                          &shape, &g, &head, Buffer::read, &X, Buffer::read, &y,
-                          Buffer::read, &s, Buffer::read, &gradient))
+    constexpr auto read = Buffer::read;
+    if (!PyArg_ParseTuple(arguments, "O&O!iiO&O&O&O&|O&O&", read, &theta, &PyTuple_Type,
+                          &shape, &g, &head, read, &y, read, &s, read, &gradient, read, &X,
+                          HeldSparse::read, &slots, HeldSparse::read, &map))
         return nullptr;
     std::vector<Index> sizes;
     Index n_weights = 0;
@@ -64,34 +92,35 @@ PyObject *sum_gradients(PyObject *, PyObject *arguments) {
         if (PyErr_Occurred()) return nullptr;
         if (l) n_weights += sizes[l] * (sizes[l - 1] + 1);
     }
-    const Index n = X.ndim == 2 ? X.shape[0] : -1;
+    const Index n = X.obj ? X.size(0) : slots.rows;
     if (sizes.size() < 2 || *std::min_element(sizes.begin(), sizes.end()) < 1 ||
         !theta.holds("fd", n_weights) || !gradient.holds(theta.format, n_weights) ||
-        gradient.readonly || !X.holds("fd", n * sizes[0]) ||
+        gradient.readonly ||
+        !(X.obj ? X.holds("fd", n * sizes[0])
+                : sizes.size() > 2 && theta.holds("f", n_weights) &&
+                      slots.columns == map.rows && map.columns == sizes[0]) ||
         !y.holds("?d", n * sizes.back()) || (s.obj && !s.holds("d", n)))
         return PyErr_Format(PyExc_ValueError, "The arrays do not suit layers of %R.",
                             shape);
 
     double loss = 0;
+    const auto run = [&](auto *weights, auto x) {
+        using T = std::remove_pointer_t<decltype(weights)>;
+        Pass<T, decltype(x)> pass(weights, sizes, Activation(g), Head(head));
+        y.visit<std::uint8_t>([&](auto *targets) {
+            loss = pass.run(x, Matrix{targets, sizes.back(), n, n, true}, s.as<double>(),
+                            gradient.as<T>());
+        });
+    };
     const bool done = unlocked([&] {
+        if (!X.obj) return run(theta.as<float>(), Product{slots, map});
         theta.visit<float>([&](auto *weights) {
-            using T = std::remove_pointer_t<decltype(weights)>;
-            Pass<T> pass(weights, sizes, Activation(g), Head(head));
             X.visit<float>([&](auto *features) {
-                y.visit<std::uint8_t>([&](auto *targets) {
-                    loss = pass.run(Matrix{features, sizes[0], n, sizes[0], false},
-                                    Matrix{targets, sizes.back(), n, n, true},
-                                    static_cast<double *>(s.buf),
-                                    static_cast<T *>(gradient.buf));
-                });
+                run(weights, Matrix{features, sizes[0], n, sizes[0], false});
             });
         });
     });
     return done ? PyFloat_FromDouble(loss) : nullptr;
-}
-
-PyObject *misfit() {
-    return PyErr_Format(PyExc_ValueError, "The arrays do not suit the networks.");
 }
 
 // Networks, from a tuple that begins (activation, head, biases, deeper).
@@ -127,24 +156,19 @@ struct HeldNetworks : Networks {
 
 PyObject *of_slots(PyObject *, PyObject *arguments) {
     HeldNetworks networks;
-    Buffer weights, first, indptr, slots, values, out;
+    HeldSparse x;
+    Buffer weights, first, out;
     constexpr auto read = Buffer::read;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&", HeldNetworks::read, &networks, read,
-                          &weights, read, &first, read, &indptr, read, &slots, read,
-                          &values, read, &out))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&", HeldNetworks::read, &networks, read,
+                          &weights, read, &first, HeldSparse::read, &x, read, &out))
         return nullptr;
-    const Index n = out.size(0), width = networks.count * networks.sizes[0];
-    const int *borders = indptr.as<int>();
-    if (!weights.holds("d", networks.count) || !first.holds("f", first.size(0) * width) ||
-        !indptr.holds("i", n + 1) || borders[0] < 0 ||
-        !std::is_sorted(borders, borders + n + 1) || !slots.holds("i", borders[n]) ||
-        !values.holds("f", borders[n]) || !out.holds("d", n * networks.predictions()) ||
-        out.readonly)
+    const Index width = networks.count * networks.sizes[0];
+    if (!weights.holds("d", networks.count) || !first.holds("f", x.columns * width) ||
+        !out.holds("d", x.rows * networks.predictions()) || out.readonly)
         return misfit();
     const bool done = unlocked([&] {
         predict_slots(networks, weights.as<double>(),
-                      {first.as<float>(), first.size(0), width, width, true}, borders,
-                      slots.as<int>(), values.as<float>(), n, out.as<double>());
+                      {first.as<float>(), x.columns, width, width, true}, x, out.as<double>());
     });
     return done ? Py_NewRef(Py_None) : nullptr;
 }
@@ -171,7 +195,7 @@ PyObject *limit_vectors(PyObject *, PyObject *arguments) {
     return PyArg_ParseTuple(arguments, "i", &widest) ? Py_NewRef(Py_None) : nullptr;
 }
 
-PyMethodDef methods[] = {{"sum_gradients", sum_gradients, METH_VARARGS, nullptr},
+PyMethodDef methods[] = {{"sum_block", sum_gradients, METH_VARARGS, nullptr},
                          {"predict_slots", of_slots, METH_VARARGS, nullptr},
                          {"predict_pairs", of_pairs, METH_VARARGS, nullptr},
                          {"limit_vectors", limit_vectors, METH_VARARGS, nullptr},

@@ -8,7 +8,7 @@
 #include "dispatch.h"
 #include "functions.h"
 #include "matrix.h"
-#include "product.h"
+#include "sparse.h"
 
 // Numbered as in __init__.py.
 enum Activation { LOGISTIC, TANH, RELU, IDENTITY };
@@ -96,7 +96,9 @@ template <class T> struct Layer {
     Matrix<T> delta; // δ(l+1), which at the output overwrites z
 };
 
-template <class T> class Pass {
+// X is a Matrix, or a Product, which takes float32 and a hidden layer.
+template <class T, class X> class Pass {
+    static constexpr bool is_dense = !std::is_same_v<X, Product>;
     Scratch<T> scratch;
     std::vector<Layer<T>> layers;
     Activation g;
@@ -105,13 +107,14 @@ template <class T> class Pass {
   public:
     Pass(const T *theta, const std::vector<Index> &sizes, Activation g, Head head)
         : g(g), head(head) {
-        auto input = scratch.zeros(sizes[0] + 1, TILE);
+        auto input = scratch.zeros(is_dense * sizes[0] + 1, TILE);
         for (std::size_t l = 1; l < sizes.size(); ++l) {
             const Index units = sizes[l], inputs = sizes[l - 1];
             // Vectors run along a hidden layer's units, but the outputs may be very few.
             const bool is_last = l + 1 == sizes.size();
             const auto Theta = scratch.zeros(units, inputs + 1, is_last);
-            const auto Delta = scratch.zeros(units, inputs + 1, is_last || inputs > units);
+            const bool is_wide = inputs > units && (is_dense || l > 1);
+            const auto Delta = scratch.zeros(units, inputs + 1, is_last || is_wide);
             auto W = Theta.column_range(0, inputs);
             if (l > 1 && !is_last) W = scratch.zeros(units, inputs, true);
             for (Index i = 0; i < units; ++i) {
@@ -127,21 +130,42 @@ template <class T> class Pass {
     }
 
     // Return the sum of the samples' terms of J, and write that of their gradients.
-    template <class Feature, class Target>
-    double run(Matrix<Feature> x, Matrix<Target> y, const double *sample_weight,
-               T *gradient) {
+    template <class Target>
+    double run(X x, Matrix<Target> y, const double *sample_weight, T *gradient) {
         const auto y_tile = scratch.zeros(y.rows, TILE, true);
         double losses[TILE] = {}, ones[TILE], total = 0;
         std::fill_n(ones, TILE, 1);
-        for (Index start = 0; start < x.columns; start += TILE) {
-            const Index n = std::min(TILE, x.columns - start);
+        // From a(1), or from z(2) if X is sparse, to δ(2).
+        const auto take = [&](Index start, Index n) {
             const double *s = sample_weight ? sample_weight + start : ones;
-            vectorised<copy_lines<Feature, T>>(x.column_range(start, n), layers[0].input);
             vectorised<copy_lines<Target, T>>(y.column_range(start, n), y_tile);
             forward(n);
             vectorised<loss_and_delta<T>>(head, layers.back().z.data, y_tile.data, s,
                                           y.rows, n, losses);
             backward(n);
+        };
+        const auto &first = layers[0];
+        if constexpr (is_dense)
+            for (Index start = 0; start < y.columns; start += TILE) {
+                const Index n = std::min(TILE, y.columns - start);
+                vectorised<copy_lines<std::remove_pointer_t<decltype(x.data)>, T>>(
+                    x.column_range(start, n), first.input);
+                take(start, n);
+            }
+        else {
+            // The map meets the weights once, and gives those of the slots.
+            const Index units = first.W.rows, bias = first.W.columns;
+            const auto W = scratch.zeros(units, x.map.rows);
+            const auto Delta = scratch.zeros(units, x.map.rows);
+            T *no_bias = scratch.zeros(units, 1).data;
+            gather(x.map, first.W, no_bias, W);
+            for (Index start = 0; start < y.columns; start += TILE) {
+                const auto tile = x.slots.row_range(start, std::min(TILE, y.columns - start));
+                gather(tile, W, &first.Theta(0, bias), first.z);
+                take(start, tile.rows);
+                scatter(tile, Delta, &first.Delta(0, bias), first.delta);
+            }
+            scatter(x.map, first.Delta, no_bias, Delta);
         }
         for (const auto &layer : layers)
             for (Index i = 0, inputs = layer.W.columns; i < layer.W.rows; ++i) {
@@ -158,7 +182,7 @@ template <class T> class Pass {
             const auto a = layer.input.column_range(0, n), z = layer.z.column_range(0, n);
             for (Index i = 0; i < n; ++i) a(a.rows - 1, i) = 1;
             if (&layer == &layers.back()) return dot_products(layer.Theta, a, z);
-            product(layer.Theta, a, z, false);
+            if (is_dense || &layer != &layers[0]) product(layer.Theta, a, z, false);
             vectorised<activate<T>>(g, z.data, z.extent());
         }
     }
@@ -167,7 +191,7 @@ template <class T> class Pass {
         for (std::size_t l = layers.size(); l--;) {
             const auto a = layers[l].input.column_range(0, n);
             const auto delta = layers[l].delta.column_range(0, n);
-            product(delta, a.transposed(), layers[l].Delta, true);
+            if (is_dense || l) product(delta, a.transposed(), layers[l].Delta, true);
             if (l == 0) return;
             const auto below = layers[l - 1].delta.column_range(0, n);
             product(layers[l].W.transposed(), delta, below, false);

@@ -50,15 +50,12 @@ class Predictor {
     }
 
     // Add `weight` times each sample's predictions to its row of `out`. `fill` is given
-    // the vectors' width, a sample and the first biases, and writes its z(2).
+    // a tile's first sample and the first biases, and writes the tile's z(2).
     template <class Fill, class Out>
     void add(Index count, Fill fill, double weight, Out *out) {
         for (Index start = 0; start < count; start += TILE) {
             const Index n = std::min(TILE, count - start);
-            with_widest([&](auto bytes) {
-                for (Index j = 0; j < n; ++j)
-                    fill(bytes, start + j, b[0].data, &z[0](0, j));
-            });
+            fill(start, b[0].data, z[0].column_range(0, n));
             forward(n);
             with_widest([&](auto) { expect(n, weight, out + start * scores.rows); });
         }
@@ -108,61 +105,29 @@ class Predictor {
     }
 };
 
-// A row's entry: where its slot's line begins in a table, and its value.
-struct Entry {
-    std::uint32_t line;
-    float value;
-};
-
-// z = b + Σ value·line, in the widest bands of units that fit.
-template <int bytes, int band = 48>
-LOOP void sum_lines(const Entry *first, const Entry *end, const float *table,
-                    const float *b, float *z, Index units) {
-    using Vector = typename Products<float, bytes>::Vector;
-    constexpr int height = band * sizeof(float) / bytes;
-    for (; units >= band; units -= band, table += band, b += band, z += band) {
-        // Two sums, since each addition must wait for the one before.
-        Vector even[height] = {}, odd[height] = {};
-        const auto add = [&](Vector *sums, Entry entry) __attribute__((always_inline)) {
-            const auto *line = reinterpret_cast<const Vector *>(table + entry.line);
-            for (int i = 0; i < height; ++i) sums[i] += line[i] * entry.value;
-        };
-        const Entry *entry = first;
-        for (; entry + 1 < end; entry += 2) add(even, entry[0]), add(odd, entry[1]);
-        if (entry < end) add(even, *entry);
-#pragma GCC unroll 12
-        for (int i = 0; i < height; ++i)
-            reinterpret_cast<Vector *>(z)[i] =
-                even[i] + odd[i] + reinterpret_cast<const Vector *>(b)[i];
-    }
-    if constexpr (band > 16) sum_lines<bytes, band - 16>(first, end, table, b, z, units);
-}
-
-// Add up the weighted predictions for the n rows of a CSR matrix.
+// Add up the weighted predictions for the rows of x.
 inline void predict_slots(const Networks &networks, const double *weights,
-                          Matrix<const float> first, const int *borders, const int *slots,
-                          const float *values, Index n, double *out) {
+                          Matrix<const float> first, Sparse x, double *out) {
     // A network's weights for the slots in use are copied side by side, to stay in cache.
-    const Index units = networks.sizes[0], padded = (units + 15) & ~15;
-    std::vector<int> used, place(first.rows, -1);
-    std::vector<Entry> entries(borders[n]);
-    for (Index e = 0; e < borders[n]; ++e) {
-        int &line = place.at(slots[e]);
-        if (line < 0) line = used.size(), used.push_back(slots[e]);
-        entries[e] = {std::uint32_t(line * padded), values[e]};
+    const Index units = networks.sizes[0];
+    std::vector<int> used, place(first.rows, -1), lines(x.borders[x.rows]);
+    for (std::size_t e = 0; e < lines.size(); ++e) {
+        int &line = place[x.indices[e]];
+        if (line < 0) line = used.size(), used.push_back(x.indices[e]);
+        lines[e] = line;
     }
+    x.indices = lines.data();
     Scratch<float> scratch;
-    float *table = scratch.zeros(used.size() * padded, 1).data;
+    const auto table = scratch.zeros(units, used.size());
     Predictor predictor(networks);
     for (Index network = 0; network < first.columns / units; ++network) {
-        for (std::size_t line = 0; line < used.size(); ++line)
-            std::copy_n(&first(used[line], network * units), units, table + line * padded);
+        for (Index line = 0; line < table.columns; ++line)
+            std::copy_n(&first(used[line], network * units), units, &table(0, line));
         predictor.load(network);
-        const auto fill = [&](auto bytes, Index i, const float *b, float *z) {
-            const Entry *all = entries.data();
-            sum_lines<bytes>(all + borders[i], all + borders[i + 1], table, b, z, padded);
+        const auto fill = [&](Index start, float *b, Matrix<float> z) {
+            gather(x.row_range(start, z.columns), table, b, z);
         };
-        predictor.add(n, fill, weights[network], out);
+        predictor.add(x.rows, fill, weights[network], out);
     }
 }
 
@@ -173,11 +138,16 @@ inline void predict_pairs(const Networks &networks, const float *left, const flo
     Predictor predictor(networks);
     predictor.load(0);
     Index i = 0, j = 0; // counted as the samples come, which is in order
-    const auto fill = [&](auto, Index, const float *b, float *__restrict z) {
+    const auto add = [&](const float *b, float *__restrict z) {
         for (Index u = 0; u < units; ++u) z[u] = left[u] + right[j * units + u] + b[u];
         if (++j < n_right) return;
         j = 0, left += units;
         if (++i == n_left) i = 0, right += n_right * units;
+    };
+    const auto fill = [&](Index, float *b, Matrix<float> z) {
+        with_widest([&](auto) {
+            for (Index k = 0; k < z.columns; ++k) add(b, &z(0, k));
+        });
     };
     predictor.add(steps * n_left * n_right, fill, 1, out);
 }
