@@ -9,6 +9,7 @@ import numpy as np
 from .._inputs.features import listing
 from .._network.arrays import Array
 from .._training.config import FitConfig, Result
+from .._training.leave_one_out import Losses
 from .._training.solvers import LBFGS
 from .._training.solvers.stochastic import MiniBatch
 from .._training.train import train
@@ -17,6 +18,8 @@ from .._training.training_set import TrainingSet
 UNFINISHED = ("max_iter", "max_fun", "line_search")
 
 _RECENT = 10  # iterations
+# The loss on new rows may exceed its estimate by this share of its rise over the fit's.
+_DOUBT = 0.2
 _SCALE = "Scale the features, for example with StandardScaler in a Pipeline."
 
 
@@ -43,8 +46,7 @@ def diagnose(
     data: TrainingSet,
     config: FitConfig,
     result: Result,
-    loo: float,
-    baseline: float,
+    losses: Losses,
     words: Wording,
 ) -> str | None:
     """Return the one warning that a finished fit deserves, if any."""
@@ -57,12 +59,12 @@ def diagnose(
             f"{result.cost:.4g}, theirs {data.baseline:.4g}). "
             + _likely_cause(data, config, result, words)
         )
-    elif loo >= baseline:
+    elif losses.left_out + _DOUBT * (losses.left_out - losses.fitted) >= losses.constant:
         findings.append(
             f"The model seems overfitted: its log loss on new rows is estimated at "
-            f"{loo:.3g}, and that of predicting the class frequencies is {baseline:.3g}. "
-            f"Raise alpha={config.alpha:g}, let BPClassifierCV(alphas='auto') choose it, "
-            "or use BPEnsembleClassifier."
+            f"{losses.left_out:.3g}, and that of predicting the class frequencies is "
+            f"{losses.constant:.3g}. Raise alpha={config.alpha:g}, let "
+            "BPClassifierCV(alphas='auto') choose it, or use BPEnsembleClassifier."
         )
     if (swamped := _swamped_features(data, config, result)).size:
         findings.append(

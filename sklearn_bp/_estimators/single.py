@@ -22,7 +22,7 @@ from .._network.parameters import unroll
 from .._rows.local import LocalRows
 from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig, Result
-from .._training.leave_one_out import leave_one_out
+from .._training.leave_one_out import Losses, leave_one_out
 from .._training.solvers import LBFGS, SOLVERS
 from .._training.solvers.stochastic import MiniBatch, new_state
 from .._training.stopping import History
@@ -159,12 +159,12 @@ class SingleNetwork(NetworkPredictor):
                 result = train_further(training, config, theta, self._alpha, progress)
             else:
                 result = train(training, config, progress=progress)
-            loo = baseline = math.nan
+            losses = Losses()
             if estimate and is_classifier(self) and isinstance(config.solver, LBFGS):
-                loo, baseline = leave_one_out(training, config.alpha, result)
-            problem = diagnose(training, config, result, loo, baseline, self._wording)
+                losses = leave_one_out(training, config.alpha, result)
+            problem = diagnose(training, config, result, losses, self._wording)
         self._keep(architecture.network(result.theta), data.task)
-        self._record(result, training.summary.m, loo)
+        self._record(result, training.summary.m, losses.left_out)
         return problem
 
     def _can_partial_fit(self) -> bool:

@@ -6,6 +6,7 @@ Hessian of m·J in Kronecker factors.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +31,16 @@ _MAX_LOSS = 4  # of one row, unless its class is so rare that guessing costs mor
 _UNDERRATED = 1.15
 
 
-def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[float, float]:
-    """Return the estimated predictive loss and that of a constant, or else NaN for both."""
+class Losses(NamedTuple):
+    """Predictive losses, or NaN where there is no estimate."""
+
+    left_out: float = math.nan
+    fitted: float = math.nan
+    constant: float = math.nan
+
+
+def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> Losses:
+    """Estimate the loss on new rows, beside that on these rows and that of a constant."""
     theta = result.theta
     if data.span:
         span, data = data.span
@@ -40,13 +49,13 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[floa
     cut_short = result.stop_reason.startswith("max") and len(result.costs) < 10
     in_reach = n_rows >= _FEWEST_ROWS and _MIN_ROWS * n_features <= _MAX_VALUES
     if data.validation or cut_short or not in_reach or n_outputs > _MAX_OUTPUTS:
-        return math.nan, math.nan
+        return Losses()
     affordable = _SHARE_OF_FIT * len(result.costs) * n_rows / (1 + n_outputs / 2)
     count = min(max(affordable, _MIN_ROWS), _MAX_ROWS, _MAX_VALUES / n_features)
     sample = data.rows.sample(min(count / n_rows, 1)).collect()
     s = np.ones(sample.shape[0]) if sample.sample_weight is None else sample.sample_weight
     if not s.any() or not data.baseline:
-        return math.nan, math.nan
+        return Losses()
 
     objective = data.objective(alpha, data.first_precision)
     network, head, m = objective.network(theta), data.architecture.head, data.summary.m
@@ -68,9 +77,10 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> tuple[floa
     # As a ratio, in which the sample's luck with rare classes cancels.
     plain = constant_loss(y)
     most = np.maximum(_MAX_LOSS, plain + 1)
-    ratio = np.minimum(head.predictive_loss(left_out, y), most) @ s / (plain @ s)
+    sums = [np.minimum(head.predictive_loss(at, y), most) @ s for at in (left_out, z)]
     baseline = float(data.average(constant_loss))
-    return float(ratio) * baseline, baseline
+    new, fitted = (float(total / (plain @ s)) * baseline for total in sums)
+    return Losses(new, fitted, baseline)
 
 
 def _leverages(

@@ -207,3 +207,12 @@ def test_one_hot_targets_are_read_as_multilabel(iris, model):
         model.fit(iris[0], one_hot(iris[1]))
     assert [warning.filename for warning in seen] == [__file__]
     assert model.predict(iris[0]).shape == (150, 3)
+
+
+def test_a_doubtful_estimate_warns_only_where_the_fit_is_far_better():
+    X, y = noisy(300, 0)
+    with pytest.warns(ConvergenceWarning, match="overfitted"):
+        loose = BPClassifier(alpha=1.5, random_state=0).fit(X, y)
+    tight = BPClassifier(alpha=20, random_state=0, hidden_layer_sizes=()).fit(X, y)
+    guessing = log_loss(y, [y.mean()] * len(y))
+    assert 0.85 * guessing < tight.loo_loss_ < loose.loo_loss_ < guessing
