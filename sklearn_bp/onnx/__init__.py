@@ -16,7 +16,7 @@ try:
     from onnx import ModelProto
 
     from . import _check, _inputs
-    from ._estimators import close, emit, first_steps, leaves_of
+    from ._estimators import close, emit, exceeds_float32, first_steps, leaves_of
     from ._graph import Graph, Value
     from ._registration import register
 except ImportError as error:
@@ -49,7 +49,8 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     onnx.ModelProto
         A classifier's outputs are ``label``, like `predict`, and the matrix
         ``probabilities``. A regressor's is the matrix ``prediction``, and after it
-        ``quantiles`` if it has any.
+        ``quantiles`` if it has any. They are float32 only if the inputs are, and if that
+        holds y's digits.
 
     Raises
     ------
@@ -88,7 +89,8 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
         matrix, feed = _inputs.one_matrix(sample)
         inputs = inside = [matrix]
     expected = _check.predictions(model, sample)
-    dtype = float if ensemble or any(x.dtype == np.float64 for x in inputs) else np.float32
+    double = ensemble or any(x.dtype == np.float64 for x in inputs)
+    dtype = float if double or any(map(exceeds_float32, leaves)) else np.float32
     names = ["label", "probabilities"] if is_classifier(model) else ["prediction"]
     outputs = close(node, model, emitted := emit(node, model, inside), dtype, names)
     if not is_classifier(model):

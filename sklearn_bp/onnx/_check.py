@@ -43,11 +43,13 @@ def check(
         wrong = np.mean(served[0] != expected[0]) > 0.01
         wrong |= len(expected) > 1 and not abs(served[1] - expected[1]).max() <= _TOLERANCE
     else:
-        unit = np.ptp(expected[0], axis=0) + 0.01 * abs(expected[0]).max(axis=0) + 1e-6
+        span = np.ptp(expected[0], axis=0)
+        unit = span + 0.01 * abs(expected[0]).max(axis=0) + 1e-6 * (span == 0)
         pairs = zip(served, expected, strict=False)
         wrong = not all((abs(a - b) <= _TOLERANCE * unit).all() for a, b in pairs)
     if wrong:
         raise ValueError(
             f"The export of {name} gives other predictions than the model on this sample. "
-            "Try a float64 sample, or leave out steps that skl2onnx converts inexactly."
+            "Try a float64 sample, since float32 and float16 round otherwise there, or "
+            "leave out steps that skl2onnx converts inexactly, or that jump at ties."
         )

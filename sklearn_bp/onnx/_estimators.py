@@ -75,6 +75,19 @@ def transformers_of(pipeline: Pipeline) -> list[BaseEstimator]:
     return [step for step in steps if not hasattr(step, "fit_resample")]
 
 
+def exceeds_float32(model: BaseEstimator) -> bool:
+    """Tell whether a regressor's y is so far from zero, or so tiny, as to need float64."""
+    if is_classifier(model) or not isinstance(model, NetworkPredictor):
+        return False
+    network = model._network()
+    b, W = network.layers[-1]
+    if network.head.out_activation == "exp":
+        return bool((abs(b) > 70).any())
+    reach = abs(W).sum(axis=1, dtype=float)
+    beyond = (abs(b) > 100 * reach) | (reach < 1e-30) | (reach > 1e30)
+    return bool(W.dtype == np.float64 and (beyond & (reach > 0)).any())
+
+
 def emit(node: Graph, model: BaseEstimator, inputs: Sequence[Value]) -> Outputs:
     """Add the model to the graph."""
     if isinstance(model, NetworkPredictor):
@@ -175,6 +188,13 @@ def _calibrated(node: Graph, pair: Any, inner: Outputs, n_classes: int) -> str:
             knots, values = (
                 np.array(v, float) for v in (curve.X_thresholds_, curve.y_thresholds_)
             )
+            rounding = 8 * np.finfo(curve.X_thresholds_.dtype).eps * (1 + abs(knots[1:]))
+            if np.diff(values)[np.diff(knots) < rounding].sum() > 0.05:
+                raise ValueError(
+                    "CalibratedClassifierCV cannot be exported: an isotonic curve jumps "
+                    "between scores that tie but for rounding. Use method='sigmoid', or "
+                    "scale the features."
+                )
             knots, values = np.r_[knots, knots[-1] + 1], np.r_[values, values[-1]]
             rise = node("MatMul", ramps(node, x, knots), np.diff(values)[:, np.newaxis])
             columns.append(node("Add", rise, values[0]))

@@ -30,7 +30,8 @@ def check_columns(model: BaseEstimator, sample: Any) -> None:
         raise ValueError(
             f"sample has {frame.shape[1]} features, but the model takes {expected}."
         )
-    names = list(getattr(model, "feature_names_in_", frame.names))
+    names = getattr(model, "feature_names_in_", None)
+    names = frame.names if names is None else list(names)
     if frame.names not in (names, list(range(expected))):
         raise ValueError(f"sample must have the columns {names}, in that order.")
 
@@ -79,8 +80,9 @@ def widened(node: Graph, inputs: list[Value], feed: Feed) -> list[Value]:
     double = long or any(values.dtype == np.float64 for values in feed.values())
 
     def widen(x: Value) -> Value:
-        if x.name in long or (double and x.dtype == np.float32):
-            return x._replace(name=node.cast(x.name, float), dtype=np.dtype(float))
+        if x.name in long or x.dtype == np.float16 or (double and x.dtype == np.float32):
+            dtype = np.dtype(float if double else np.float32)
+            return x._replace(name=node.cast(x.name, dtype), dtype=dtype)
         if x.name in whole:
             return x._replace(name=node.cast(x.name, np.int64), dtype=np.dtype(np.int64))
         return x

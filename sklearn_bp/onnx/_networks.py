@@ -18,7 +18,9 @@ def scores(node: Graph, network: FittedNetwork, inputs: Sequence[Value]) -> tupl
     z = node.join(inputs, dtype)
     for index, (b, W) in enumerate(network.layers):
         a = node(OPERATORS[network.activation.name], z) if index else z
-        z = node("Add", node("MatMul", a, W.T.astype(dtype)), b.astype(dtype))
+        # ONNX Runtime drops an Add whose constant would be zero in float32.
+        add = "Sum" if 0 < abs(b).max() < 1e-37 else "Add"
+        z = node(add, node("MatMul", a, W.T.astype(dtype)), b.astype(dtype))
     return z, dtype
 
 

@@ -1,6 +1,7 @@
 """The steps that skl2onnx converts for us."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def _convert_gaps(scope: Any, operator: Any, container: Any) -> None:
             default_int64=0,
         )
         gaps = node.cast(found, bool)
-    elif isinstance(missing, int | float) and not np.isnan(missing):
+    elif isinstance(missing, Real | np.bool_) and missing == missing:
         gaps = node("Equal", x, np.array(missing, dtype))
     else:
         gaps = node("Not", node("Equal", x, x))
