@@ -26,6 +26,9 @@ def served(model, rows):
     session = onnxruntime.InferenceSession(to_onnx(model, rows[:1]).SerializeToString())
     is_frame = hasattr(rows, "columns")
     feed = {name: rows[[name]].to_numpy() for name in rows} if is_frame else {"X": rows}
+    for given in session.get_inputs():
+        if is_frame and given.type == "tensor(double)":  # an old narwhals knows no float16
+            feed[given.name] = feed[given.name].astype(float)
     return session.run(None, feed)[-1]
 
 
