@@ -14,7 +14,7 @@ from .._network.arrays import Array, Matrix
 
 
 class Components(NamedTuple):
-    """Each encoding's scaled features along their principal axes.
+    """Each encoding's scaled features along their principal axes, by falling variance.
 
     The turn is orthogonal, so the penalty is the same. It lets those directions be left
     out whose variance is too small for the penalty to give them any weight.
@@ -36,10 +36,12 @@ def principal_components(
         of_slots.append(values * scale @ turn[:, kept])
         turns.append(turn[:, kept])
         variances.append(variance[kept])
+    joined = np.concatenate(variances)
+    order = np.argsort(-joined, kind="stable")
     return Components(
-        block_diagonal(of_slots).astype(np.float32),
-        block_diagonal(turns),
-        np.concatenate(variances),
+        block_diagonal(of_slots).astype(np.float32)[:, order],
+        block_diagonal(turns)[:, order],
+        joined[order],
     )
 
 

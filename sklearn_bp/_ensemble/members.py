@@ -11,7 +11,7 @@ from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array, Matrix, Product
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
-from .._rows.base import Block
+from .._rows.base import Block, sampled
 from .._rows.local import BlockRows
 from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
@@ -27,10 +27,9 @@ from .table import OpenFold, Table
 _CONFIG = FitConfig(LBFGS(), alpha=0, tol=1e-3, n_iter_no_change=5)
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
-# The preconditioner decorrelates this many directions.
-_LEADING = 128
-# Up to this many features for each filled slot, a dense product is the quicker.
-_DENSE_UP_TO, _MAX_DENSE_MAP = 4, 2**20
+# The preconditioner decorrelates this many directions. Its short-lived factors come from
+# this many rows.
+_LEADING, _ROWS_FOR_FACTORS = 128, 1000
 # The power of a feature's relevance to which its variance is set, and the least variance.
 _SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
 
@@ -78,13 +77,13 @@ def train_member(
 ) -> Member:
     """Train afresh, or from the `start` of an earlier member, for `allowance` seconds."""
     started = time.monotonic()
-    blocks, features = table.blocks(fold), table.features[recipe.ramps] + fold.features
+    features = table.features[recipe.ramps] + fold.features
     borders = np.cumsum([len(f.covariance) for f in features])
     scale = np.ones(borders[-1]) if scale is None else scale
-    m = sum(block.m for block in blocks)
+    m = float(table.targets.sample_weight[fold.rows].sum())
     least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
     components = principal_components(features, np.split(scale, borders[:-1]), least)
-    data = _training_set(table, blocks, components, recipe)
+    data = _training_set(table, fold, components, recipe)
 
     seed = np.random.default_rng([fold.seed, recipe.shrinks, int(recipe.alpha * 1e3)])
     config = replace(
@@ -106,32 +105,32 @@ def train_member(
 
 
 def _training_set(
-    table: Table, blocks: list[Block], components: Components, recipe: Recipe
+    table: Table, fold: OpenFold, components: Components, recipe: Recipe
 ) -> TrainingSet:
-    """Put the slots of `blocks` behind the map to `components`, whose moments are known."""
-    of_slots, _, variances = components
-    first, n_features = blocks[0].X, len(variances)
-    leading = np.sort(np.argsort(-variances, kind="stable")[:_LEADING])
-    sample = first @ of_slots[:, leading].toarray()
-    basis = LeadingBasis(variances, leading, sample.T @ sample / len(sample))
-
-    dense = n_features <= _DENSE_UP_TO * first.nnz / first.shape[0]
-    dense &= of_slots.shape[0] * n_features <= _MAX_DENSE_MAP
-    right = of_slots.toarray() if dense else of_slots
-    for index, block in enumerate(blocks):
-        X = block.X @ right if dense else Product([block.X, right], [block.X.T, right.T])
-        blocks[index] = block._replace(X=X)  # in place, to free the slots
-
+    """Put the fold's slots behind the map to `components`, whose moments are known."""
+    (of_slots, _, variances), blocks = components, table.blocks(fold)
+    n_features, leading = len(variances), blocks[0].X @ of_slots[:, :_LEADING].toarray()
+    basis = LeadingBasis(variances, leading.T @ leading / len(leading))
     sizes = (n_features, *recipe.layers, table.targets.n_outputs)
-    rows = BlockRows(
-        blocks, Architecture(sizes, ACTIVATIONS[recipe.activation], table.targets.head)
-    )
+    architecture = Architecture(sizes, ACTIVATIONS[recipe.activation], table.targets.head)
     m = sum(block.m for block in blocks)
     # One spread for all, so that faint directions start with no larger weights.
     spread = np.full(n_features, np.sqrt(variances.sum() / max(n_features, 1)))
     target_mean = np.sum([block.total(block.y) for block in blocks], axis=0) / m
-    summary = Summary(m, np.zeros(n_features), spread, target_mean)
-    return TrainingSet.known(rows, summary=summary, basis=basis)
+
+    def mapped(blocks: list[Block], m: float) -> TrainingSet:
+        blocks = [block._replace(X=Product(block.X, of_slots)) for block in blocks]
+        summary = Summary(m, np.zeros(n_features), spread, target_mean)
+        rows = BlockRows(blocks, architecture)
+        return TrainingSet.known(rows, summary=summary, basis=basis)
+
+    data, share = mapped(blocks, m), _ROWS_FOR_FACTORS / len(fold.rows)
+    if share < 2 / 3:
+        few = sampled(0, len(fold.rows), share)
+        (part,) = table.blocks(fold._replace(rows=fold.rows[few], scores=fold.scores[few]))
+        if part.m > share * m / 2:  # or it missed the rows of most weight
+            data.samples = [mapped([part], part.m)]
+    return data
 
 
 def map_inputs(thetas: list[Array], matrix: Matrix) -> list[Array]:

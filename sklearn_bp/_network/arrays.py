@@ -4,7 +4,7 @@ On this floor a matrix has one *column* per sample, so that z = Θ·a reads as i
 does on paper.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,23 +45,21 @@ class Product:
 
     __array_ufunc__ = None  # so that numpy leaves `W @ self` to us
 
-    def __init__(self, factors: Sequence[Matrix], transposes: Sequence[Matrix]) -> None:
-        # Both are kept, since scipy takes longer to transpose than a small pass does.
-        self.factors, self._transposes = factors, transposes
-        self.shape = factors[0].shape[0], factors[-1].shape[1]
-        self.dtype = factors[0].dtype
+    def __init__(self, left: Matrix, right: Matrix) -> None:
+        self.factors = left, right
+        self._T: Product | None = None
+        self.shape, self.dtype = (left.shape[0], right.shape[1]), left.dtype
 
     @property
     def T(self) -> "Product":
-        """The transpose."""
-        return Product(self._transposes[::-1], self.factors[::-1])
+        """The transpose. It is kept, since scipy takes as long over it as a pass takes."""
+        self._T = self._T or Product(self.factors[1].T, self.factors[0].T)
+        return self._T
 
     def astype(self, dtype: Any, copy: bool) -> "Product":
         """Return the matrix, which is always trained on in its own precision."""
         return self
 
     def __rmatmul__(self, other: Array) -> Array:
-        result = other.T
-        for transpose in self._transposes:
-            result = transpose @ result
-        return result.T
+        left, right = self.T.factors
+        return np.asarray(left @ (right @ other.T)).T

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from sklearn_bp import cost_and_gradient
+from sklearn_bp import BPEnsembleRegressor, cost_and_gradient
+from sklearn_bp._ensemble import search
+from sklearn_bp._ensemble.members import Recipe
 from sklearn_bp._network import activations, fused
 from sklearn_bp._network.arrays import Product
 from sklearn_bp._network.heads import HEADS
@@ -88,7 +90,7 @@ def random_product(rng, n_rows, n_slots, n_features):
         sparse.csr_array(rng.normal(size=shape) * (rng.random(shape) < 0.2), dtype="f")
         for shape in [(n_rows, n_slots), (n_slots, n_features)]
     ]
-    return Product(factors, [factor.T for factor in factors])
+    return Product(*factors)
 
 
 @each_width
@@ -236,6 +238,22 @@ def test_a_fit_takes_it_and_ends_where_the_numpy_pass_does(iris, monkeypatch):
     assert_allclose(
         flat(small(tol=1e-12).fit(*iris).thetas_), flat(model.thetas_), atol=1e-4
     )
+
+
+def test_an_ensemble_takes_it_and_ends_where_the_numpy_pass_does(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=300) / 4
+    # One smooth candidate, since kinks and the search would magnify rounding.
+    recipe = Recipe(True, (20, 8), 4, "tanh", max_iter=15)
+    monkeypatch.setattr(search, "search_family", lambda *_: (x for x in [(recipe, None)]))
+    model, calls, compiled = BPEnsembleRegressor(cv=2, random_state=0), [], fused.compiled
+    monkeypatch.setattr(fused, "compiled", lambda *a: calls.append(a) or compiled(*a))
+    predicted = model.fit(X, y).predict(X)
+    assert len(calls) >= 2 * 15
+    assert model.score(X, y) > 0.5
+    monkeypatch.setattr(fused, "compiled", None)
+    assert_allclose(model.fit(X, y).predict(X), predicted, atol=1e-3)
 
 
 def test_the_public_equations_never_take_it(iris, monkeypatch):

@@ -259,3 +259,22 @@ def test_wide_sparse_input_is_never_made_dense(n_rows):
     where = rng.integers(n_rows, size=20_000), rng.integers(100_000, size=20_000)
     X = sparse.csr_array((np.ones(20_000), where), (n_rows, 100_000))
     assert peak_bytes(small(2, max_iter=3).fit, X, np.arange(n_rows) % 2) < 40e6
+
+
+@pytest.mark.parametrize("spoilt", [(np.inf, 1), (np.nan, 1), (1, np.nan)])
+def test_a_step_that_overflows_is_taken_back(iris, monkeypatch, spoilt):
+    model, exact, calls = small((), tol=1e-9), Objective.cost_and_gradient, []
+    least = model.fit(*iris).loss_
+
+    def overflowing(objective, theta):
+        """The first step fails, and so does any retry until it is a tenth as long."""
+        calls.append(theta.copy())
+        cost, gradient = exact(objective, theta)
+        lengths = [np.linalg.norm(tried - calls[0]) for tried in calls[1:]]
+        if lengths and min(lengths) > lengths[0] / 10:
+            return cost * spoilt[0], gradient * spoilt[1]
+        return cost, gradient
+
+    monkeypatch.setattr(Objective, "cost_and_gradient", overflowing)
+    assert model.fit(*iris).stop_reason_ == "converged"
+    assert model.loss_ == pytest.approx(least, rel=1e-6)

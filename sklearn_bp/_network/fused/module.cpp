@@ -53,11 +53,10 @@ struct HeldSparse : Sparse {
             !data.holds("f", borders[n]))
             return misfit() != nullptr;
         static_cast<Sparse &>(self) = {borders, slots, data.as<float>(), n, width};
-        int stray = 0;
-        with_widest([&](auto) {
-            for (Index e = 0; e < borders[n]; ++e) stray |= slots[e] | (width - 1 - slots[e]);
-        });
-        return stray >= 0 ||
+        const auto is_stray = [=](unsigned slot) { return slot >= unsigned(width); };
+        Index count = borders[n], stray;
+        with_widest([&](auto) { stray = std::count_if(slots, slots + count, is_stray); });
+        return !stray ||
                PyErr_Format(PyExc_ValueError, "A row has a slot that the networks lack.");
     }
 };
@@ -168,7 +167,8 @@ PyObject *of_slots(PyObject *, PyObject *arguments) {
         return misfit();
     const bool done = unlocked([&] {
         predict_slots(networks, weights.as<double>(),
-                      {first.as<float>(), x.columns, width, width, true}, x, out.as<double>());
+                      {first.as<float>(), x.columns, width, width, true}, x,
+                      out.as<double>());
     });
     return done ? Py_NewRef(Py_None) : nullptr;
 }

@@ -16,24 +16,31 @@ enum Head { SIGMOIDS, SOFTMAX, LINEAR, POISSON, GAMMA };
 
 constexpr Index TILE = 96; // samples
 
+// Visit the units of each column, whole cache lines at a time. A line that holds only the
+// bias's 1 is left out.
+template <class T, class Step> LOOP void each_unit(Matrix<T> z, Step step) {
+    constexpr Index line = 64 / sizeof(T);
+    for (Index i = 0; i < z.rows; i += line)
+        for (Index j = 0; j < z.columns; ++j)
+#pragma GCC ivdep
+#pragma GCC unroll 1
+            for (Index k = 0; k < line; ++k) step(j * z.step + i + k);
+}
+
 // a = g(z), in place.
-template <class T> LOOP void activate(Activation g, T *z, Index n) {
-    if (g == LOGISTIC)
-        for (Index i = 0; i < n; ++i) z[i] = sigmoid(z[i]);
-    if (g == TANH)
-        for (Index i = 0; i < n; ++i) z[i] = hyperbolic_tangent(z[i]);
-    if (g == RELU)
-        for (Index i = 0; i < n; ++i) z[i] = z[i] < 0 ? 0 : z[i];
+template <class T> LOOP void activate(Activation g, Matrix<T> all) {
+    T *z = all.data;
+    if (g == LOGISTIC) each_unit(all, [=](Index i) { z[i] = sigmoid(z[i]); });
+    if (g == TANH) each_unit(all, [=](Index i) { z[i] = hyperbolic_tangent(z[i]); });
+    if (g == RELU) each_unit(all, [=](Index i) { z[i] = z[i] < 0 ? 0 : z[i]; });
 }
 
 // δ ⊙= g′(z), from a = g(z).
-template <class T> LOOP void apply_slope(Activation g, const T *a, T *delta, Index n) {
-    if (g == LOGISTIC)
-        for (Index i = 0; i < n; ++i) delta[i] *= a[i] * (1 - a[i]);
-    if (g == TANH)
-        for (Index i = 0; i < n; ++i) delta[i] *= 1 - a[i] * a[i];
-    if (g == RELU)
-        for (Index i = 0; i < n; ++i) delta[i] = a[i] > 0 ? delta[i] : 0;
+template <class T> LOOP void apply_slope(Activation g, const T *a, Matrix<T> all) {
+    T *delta = all.data;
+    if (g == LOGISTIC) each_unit(all, [=](Index i) { delta[i] *= a[i] * (1 - a[i]); });
+    if (g == TANH) each_unit(all, [=](Index i) { delta[i] *= 1 - a[i] * a[i]; });
+    if (g == RELU) each_unit(all, [=](Index i) { delta[i] = a[i] > 0 ? delta[i] : 0; });
 }
 
 // Turn z(L) into s·δ(L), and add each sample's s·term of J to `losses`. Rows are whole
@@ -160,9 +167,10 @@ template <class T, class X> class Pass {
             T *no_bias = scratch.zeros(units, 1).data;
             gather(x.map, first.W, no_bias, W);
             for (Index start = 0; start < y.columns; start += TILE) {
-                const auto tile = x.slots.row_range(start, std::min(TILE, y.columns - start));
+                const Index n = std::min(TILE, y.columns - start);
+                const auto tile = x.slots.row_range(start, n);
                 gather(tile, W, &first.Theta(0, bias), first.z);
-                take(start, tile.rows);
+                take(start, n);
                 scatter(tile, Delta, &first.Delta(0, bias), first.delta);
             }
             scatter(x.map, first.Delta, no_bias, Delta);
@@ -183,7 +191,7 @@ template <class T, class X> class Pass {
             for (Index i = 0; i < n; ++i) a(a.rows - 1, i) = 1;
             if (&layer == &layers.back()) return dot_products(layer.Theta, a, z);
             if (is_dense || &layer != &layers[0]) product(layer.Theta, a, z, false);
-            vectorised<activate<T>>(g, z.data, z.extent());
+            vectorised<activate<T>>(g, z);
         }
     }
 
@@ -195,7 +203,7 @@ template <class T, class X> class Pass {
             if (l == 0) return;
             const auto below = layers[l - 1].delta.column_range(0, n);
             product(layers[l].W.transposed(), delta, below, false);
-            vectorised<apply_slope<T>>(g, a.data, below.data, below.extent());
+            vectorised<apply_slope<T>>(g, a.data, below);
         }
     }
 };

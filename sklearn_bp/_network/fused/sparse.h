@@ -18,15 +18,15 @@ struct Product {
     Sparse slots, map;
 };
 
-// For the widest bands of units that fit, from `unit` on, into the columns' padding.
-// Forward: column i of z = b + table·(row i of x). Backward: z is added to b and the table.
+// Forward, column i of z is b + table·(row i of x). Backward, z is added to b and to the
+// table. Units go in the widest bands that fit, from `unit` on and into the padding.
 template <bool forward, int bytes, int band = 48>
-LOOP void through(Sparse x, Matrix<float> table, float *b, Matrix<float> z, Index unit = 0) {
+LOOP void through(Sparse x, Matrix<float> table, float *b, Matrix<float> z, Index unit) {
     using P = Products<float, bytes>;
     constexpr int height = band / P::LANES;
     for (; z.rows - unit > band - 16; unit += band)
         for (Index i = 0; i < x.rows; ++i) {
-            auto *bias = P::vectors(b[unit]), *column = P::vectors(z.data[i * z.step + unit]);
+            auto *bias = P::vectors(b[unit]), *column = P::vectors(z(unit, i));
             typename P::Vector held[height];
 #pragma GCC unroll 12
             for (int k = 0; k < height; ++k)
@@ -48,10 +48,10 @@ LOOP void through(Sparse x, Matrix<float> table, float *b, Matrix<float> z, Inde
 
 // z = b + table·xᵀ.
 inline void gather(Sparse x, Matrix<float> table, float *b, Matrix<float> z) {
-    with_widest([=](auto bytes) { through<true, bytes>(x, table, b, z); });
+    with_widest([=](auto bytes) { through<true, bytes>(x, table, b, z, 0); });
 }
 
 // table += delta·x, and b += the sum of delta's columns.
 inline void scatter(Sparse x, Matrix<float> table, float *b, Matrix<float> delta) {
-    with_widest([=](auto bytes) { through<false, bytes>(x, table, b, delta); });
+    with_widest([=](auto bytes) { through<false, bytes>(x, table, b, delta, 0); });
 }

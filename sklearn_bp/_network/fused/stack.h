@@ -65,7 +65,7 @@ class Predictor {
     void forward(Index n) {
         for (std::size_t l = 0;; ++l) {
             const auto a = z[l].column_range(0, n);
-            vectorised<activate<float>>(networks.g, a.data, a.extent());
+            vectorised<activate<float>>(networks.g, a);
             if (l + 1 == z.size()) {
                 const auto outputs = scores.row_range(networks.is_lone(), W[l].rows);
                 return dot_products(W[l], a, outputs.column_range(0, n));

@@ -146,14 +146,14 @@ class LowRankBasis:
 
 
 class LeadingBasis:
-    """Centred inputs, of which only the `leading` ones are turned to their principal axes.
+    """Centred inputs, of which only the first few are turned to their principal axes.
 
     Along the others, of little variance, the penalty rules J's curvature.
     """
 
-    def __init__(self, variances: Array, leading: Array, covariance: Array) -> None:
+    def __init__(self, variances: Array, covariance: Array) -> None:
         values, self._turn = eigh(covariance)
-        self._leading = leading + 1
+        self._leading = slice(1, len(values) + 1)
         self.variances = np.r_[1, variances]
         self.variances[self._leading] = values.clip(min=0)
         self.lengths = np.r_[0, np.ones(len(variances))]
