@@ -6,7 +6,7 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from . import cluster, ensembles, race, resources, searching, work, workflows
+from . import cluster, ensembles, race, resources, searching, trust, work, workflows
 from .measure import DOCS, machine
 
 SECTIONS = {
@@ -16,6 +16,9 @@ SECTIONS = {
     "futures": work.futures,
     "text-tables": work.text,
     "counts": work.counts,
+    "quantiles": trust.quantiles,
+    "explanations": trust.explanations,
+    "importances": trust.importances,
     "scaling": ensembles.scaling,
     "latency": ensembles.latency,
     "search": searching.search,

@@ -17,6 +17,7 @@ from .base import Encoding
 from .cautions import find_fault_in_text, has_too_many_digits
 from .knots import Knots
 from .levels import MAX_LEVELS, Levels
+from .profiles import Profile
 from .target_means import TargetMeans
 from .words import WORD, Words
 
@@ -81,6 +82,7 @@ class Schema:
         self.faults: dict[str, list[Any]] = defaultdict(list)
         # The table as numbers, without its IDs. And codes that only long texts share.
         self.matrix = np.zeros(frame.shape, order="F")
+        self.profiles: list[Profile] = []
         self.long_texts: list[Array] = []
         self.times = np.full(frame.shape[0], np.nan)
 
@@ -92,7 +94,9 @@ class Schema:
             self.zones.append(column.zone)
             if fault:
                 self.faults[fault].append(self._frame.names[index])
-            if self.is_text[index] or self.is_categorical[index]:
+            has_order = not (self.is_text[index] or self.is_categorical[index])
+            self.profiles.append(Profile.of(column, counted, has_order))
+            if not has_order:
                 plan = _TEXT if self.is_text[index] else _CATEGORIES
                 self.matrix[:, index] = 0 if fault == "ids" else column.levels().codes
             else:
@@ -139,7 +143,7 @@ def hold_to(kind: str, column: Column, name: Any) -> Column:
     if kind == "dates" and column.kind == "text":
         column = read_dates(column, name)
     mixed = kind == "text and numbers" and column.kind in {"text", "numbers"}
-    if column.kind not in {kind, "gaps"} and not mixed:
+    if column.kind != kind and "gaps" not in {kind, column.kind} and not mixed:
         raise ValueError(
             f"Column {name!r} held {kind} in fit, but now it holds {column.kind}. "
             f"Convert it to {kind}."

@@ -143,8 +143,11 @@ def digests(column: Column) -> Column:
     return Column("numbers", Factor(hashes, codes))
 
 
-def _to_bytes(text: Any) -> bytes:
-    return str(text).encode(errors="replace")  # as half an emoji needs
+def _to_bytes(level: Any) -> bytes:
+    is_whole = not isinstance(level, str) and level % 1 == 0  # 1, 1.0 and True are one
+    return str(int(level) if is_whole else level).encode(
+        errors="replace"
+    )  # as half an emoji needs
 
 
 def _without_empty_columns(matrix: Matrix) -> tuple[Matrix, Array]:

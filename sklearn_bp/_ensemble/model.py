@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from .._encoder.encoder import Encoded, Encoder
+from .._encoder.profiles import Profile
 from .._formats.ensemble import ENSEMBLE_3
 from .._formats.forms import check_form, require
 from .._inputs.columns import Frame
@@ -24,6 +25,7 @@ class Ensemble(NamedTuple):
     output: Output
     trend: Trend | None = None
     ranges: Ranges | None = None
+    profiles: list[Profile] | None = None  # of the columns
 
     def predict(self, frame: Frame, warn: Callable[[str], None]) -> Array:
         """Return the predictions in the user's units."""
@@ -56,6 +58,7 @@ class Ensemble(NamedTuple):
             **self.output.to_plain(),
             "trend": self.trend and self.trend._asdict(),
             "ranges": self.ranges and self.ranges.to_plain(),
+            "profiles": self.profiles and [profile._asdict() for profile in self.profiles],
         }
 
     @classmethod
@@ -68,15 +71,18 @@ class Ensemble(NamedTuple):
             Output.from_plain(plain),
             plain["trend"] and Trend(**plain["trend"]),
             plain["ranges"] and Ranges.from_plain(plain["ranges"]),
+            plain["profiles"] and [Profile(**profile) for profile in plain["profiles"]],
         )
         require(ensemble._is_valid(), "_ensemble", "has parts that do not fit together")
         return ensemble
 
     def _is_valid(self) -> bool:
-        encoder, stacks, (head, scale), trend, ranges = self
+        encoder, stacks, (head, scale), trend, ranges, profiles = self
         return (
             encoder.is_valid()
             and can_average(encoder, stacks, head, scale.shape[1])
+            and (profiles is None or len(profiles) == len(encoder.kinds))
+            and all(profile.is_valid() for profile in profiles or [])
             and (not trend or encoder.clock is not None)
             and (
                 not ranges

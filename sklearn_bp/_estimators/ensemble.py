@@ -118,9 +118,11 @@ class TableEnsemble(Estimator):
             splits, parts = self._split(X, y, groups, schema, targets, rng)
             table = Table.of(encoder, positions, schema.times, targets)
             folds = Folds(splits, table, encoder, located, parts)
+            profiles = schema.profiles
             del schema  # and its copy of the table
 
             self._learn(folds, started, rng)
+            self._ensemble = self._ensemble._replace(profiles=profiles)
         return self
 
     def _split(

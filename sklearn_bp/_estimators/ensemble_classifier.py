@@ -11,11 +11,11 @@ from .._ensemble.targets import Targets
 from .._inputs.classification import Classification
 from .._network.arrays import Array
 from .base import PublicModule
-from .ensemble import TableEnsemble
+from .trust import InspectableEnsemble
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BPEnsembleClassifier(ClassifierMixin, TableEnsemble):  # type: ignore[misc]
+class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignore[misc]
     """An average of small networks that takes a raw table, and needs no tuning.
 
     It encodes the columns, chooses λ out of fold, shrinks useless columns, and averages

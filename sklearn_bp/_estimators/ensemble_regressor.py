@@ -14,12 +14,13 @@ from .._inputs.sample_weight import check_some_weight
 from .._network.arrays import Array
 from .._network.heads import Linear
 from .base import PublicModule
-from .ensemble import TableEnsemble, warn_of_column
+from .ensemble import warn_of_column
 from .quantities import squeeze
+from .trust import InspectableEnsemble
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BPEnsembleRegressor(RegressorMixin, TableEnsemble):  # type: ignore[misc]
+class BPEnsembleRegressor(RegressorMixin, InspectableEnsemble):  # type: ignore[misc]
     """`BPEnsembleClassifier`'s sibling: it predicts quantities from a raw table.
 
     Parameters

@@ -49,6 +49,9 @@ ENSEMBLE_3 = {
     "_target_scale": Floats(4, "values"),
     "trend": Maybe(_TREND),
     "ranges": Maybe(_RANGES),
+    "profiles": Maybe(
+        [{"keys": Floats("keys"), "counts": Floats("bins"), "has_order": bool}]
+    ),
 }
 
 _ONE_HOT_IN_2 = 64  # levels
@@ -86,4 +89,5 @@ def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
         "_target_scale": scale,
         "trend": None,
         "ranges": None,
+        "profiles": None,
     }

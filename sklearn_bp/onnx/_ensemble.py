@@ -23,7 +23,7 @@ def predictions(
     node: Graph, ensemble: Ensemble, columns: Sequence[Value]
 ) -> tuple[str, str]:
     """Return the predictions in the user's units, and any quantiles, as float64."""
-    encoder, stacks, output, trend, ranges = ensemble
+    encoder, stacks, output, trend, ranges, _ = ensemble
     head, (offset, unit, low, high) = output
     parts = [slots(node, encoding, columns[encoding.column]) for encoding in encoder]
 

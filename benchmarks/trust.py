@@ -1,0 +1,153 @@
+"""The ensembles' quantiles, explanations and importances."""
+
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+from sklearn.base import clone
+from sklearn.metrics import mean_pinball_loss
+from threadpoolctl import threadpool_limits
+
+from sklearn_bp import BPEnsembleClassifier, BPEnsembleRegressor
+
+from . import peers, tables, work_tables
+from .measure import fastest, on_each_core, table, timed
+from .work import fit_alone
+
+LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]
+# CatBoost's MultiQuantile takes minutes a table, so it runs on these alone.
+WITH_PEER = ["concrete", "ames", "deliveries", "wage"]
+EXPLAINED = ["concrete", "wage", "pima", "phoneme", "hpc"]
+
+
+def _first_split(name):
+    return (
+        work_tables.split(name) if name in work_tables.COUNTS else next(tables.splits(name))
+    )
+
+
+def _model(name):
+    if name in work_tables.COUNTS:
+        return BPEnsembleRegressor(loss="poisson", random_state=0)
+    kind = BPEnsembleRegressor if name in tables.REGRESSION else BPEnsembleClassifier
+    return kind(random_state=0)
+
+
+def judge_quantiles(model, X, y, X_test, y_test):
+    """Return the pinball loss ÷ a constant's, both coverages, and the seconds."""
+
+    def pinball(quantiles):
+        pairs = zip(quantiles.T, LEVELS, strict=True)
+        return sum(mean_pinball_loss(y_test, q, alpha=level) for q, level in pairs)
+
+    seconds, found = fit_alone(model, X, y), model.predict_quantiles(X_test)
+    constant = np.tile(np.quantile(y, LEVELS), (len(y_test), 1))
+    inside = (found[:, 0] <= y_test) & (y_test <= found[:, -1])
+    thirds = np.array_split(inside[np.argsort(found[:, 3], kind="stable")], 3)
+    return (
+        pinball(found) / pinball(constant),
+        inside.mean(),
+        min(map(np.mean, thirds)),
+        seconds,
+    )
+
+
+def _quantiles_of(name):
+    data, theirs = _first_split(name), [np.nan] * 4
+    plain = fit_alone(_model(name), *data[:2])
+    *ours, seconds = judge_quantiles(_model(name).set_params(quantiles=LEVELS), *data)
+    if name in WITH_PEER:
+        loss = "MultiQuantile:alpha=" + ",".join(map(str, LEVELS))
+        theirs = judge_quantiles(peers.CatBoostFolds(loss), *data)
+    return *ours, seconds / plain, *theirs[:3]
+
+
+def quantiles():
+    names = [*tables.REGRESSION, *work_tables.COUNTS]
+    results = np.array(on_each_core(_quantiles_of, names))
+    rows = dict(zip(names, results, strict=True))
+    for label, some in [("mean of the first four", results[:4]), ("mean of all", results)]:
+        rows[label] = np.where([1, 0, 0, 1, 1, 0, 0], gmean(some), some.mean(axis=0))
+    forms = [".3f", ".1%", ".1%", ".2f", ".3f", ".1%", ".1%"]
+    header = ["pinball", "inside", "worst third"]
+    return table(
+        ["table", *header, "time ÷ without", *(f"CatBoost: {h}" for h in header)],
+        [
+            [
+                name,
+                *(
+                    "" if np.isnan(v) else format(v, f)
+                    for v, f in zip(row, forms, strict=True)
+                ),
+            ]
+            for name, row in rows.items()
+        ],
+    )
+
+
+def exact_shapley(predict, row, background):
+    """Return columns × outputs, from all the subsets of the columns."""
+    d = row.shape[1]
+    masks = np.arange(2**d)[:, np.newaxis] >> np.arange(d) & 1
+    which = np.where(masks[:, np.newaxis], 0, 1 + np.arange(len(background))[:, np.newaxis])
+    both, which = pd.concat([row, background]), which.reshape(-1, d)
+    mixed = pd.DataFrame(
+        {name: both[name].array[which[:, j]] for j, name in enumerate(both)}
+    )
+    worth = predict(mixed).reshape(2**d, len(background), -1).mean(axis=1)
+    shares = np.array([1 / (d * math.comb(d - 1, size)) for size in range(d)])
+    values = []
+    for j in range(d):
+        (without,) = np.nonzero(1 - masks[:, j])
+        values.append(
+            shares[masks[without].sum(axis=1)] @ (worth[without + 2**j] - worth[without])
+        )
+    return np.array(values)
+
+
+def _explanations_of(name):
+    X, y, X_test, _ = _first_split(name)
+    seconds, background = fit_alone(model := _model(name), X, y), X[:24]
+    predict = getattr(model, "predict_proba", model.predict)
+    many = X_test.sample(20_000, replace=True, random_state=0)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        explaining = timed(model.explain, many[:1000], background)
+        ratio = 20 * explaining / fastest(predict, many, repeats=3)
+        if name not in EXPLAINED:
+            return [name, "", f"{ratio:.0f}", f"{explaining / seconds:.2f}"]
+        exact = np.array(
+            [exact_shapley(predict, X_test[i : i + 1], background) for i in range(8)]
+        )
+        ours = model.explain(X_test[:8], background).values.reshape(exact.shape)
+    error = np.linalg.norm(ours - exact) / np.linalg.norm(exact)
+    return [name, f"{error:.3f}", f"{ratio:.0f}", f"{explaining / seconds:.2f}"]
+
+
+def explanations():
+    header = [
+        "table",
+        "error",
+        "a row's time ÷ `predict`'s",
+        "1,000 rows' time ÷ the fit's",
+    ]
+    return table(header, on_each_core(_explanations_of, ["ames", *EXPLAINED]))
+
+
+def _steadiness_of(name):
+    X, y, *_ = _first_split(name)
+    models = [clone(_model(name)).set_params(random_state=seed) for seed in (0, 1)]
+    for model in models:
+        fit_alone(model, X, y)
+    return np.corrcoef([model.feature_importances_ for model in models])[0, 1]
+
+
+def importances():
+    names = tables.OPEN + tables.REGRESSION
+    found = on_each_core(_steadiness_of, names)
+    return (
+        f"The importances of two seeds correlate at {np.median(found):.3f} in the median of "
+        f"{len(names)} open tables, and at {min(found):.2f} on the worst, "
+        f"{names[np.argmin(found)]}."
+    )

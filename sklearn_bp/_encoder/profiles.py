@@ -1,0 +1,98 @@
+"""How each column was distributed in `fit`, and how far new rows have drifted from that."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._inputs.columns import Column, Factor
+from .._network.arrays import Array
+from .levels import GAP_SPELLINGS
+from .words import digests
+
+_BINS = 10  # for the population stability index
+_FEWEST_IN_BIN = 10  # rows of a level
+_MAX_LEVELS = 50_000
+
+
+class Drift(NamedTuple):
+    """One column's population stability index, and four shares of the rows."""
+
+    psi: float
+    new: float
+    outside: float
+    missing: float
+    missing_in_fit: float
+
+
+class Profile(NamedTuple):
+    """A histogram. Its last count is of the gaps."""
+
+    # Quantiles, with counts below, at and above each. Or the hashes of levels, with a count
+    # for each, and one of the rows that can be expected to have new levels.
+    keys: Array
+    counts: Array
+    has_order: bool
+
+    @classmethod
+    def of(cls, column: Column, counted: Array, has_order: bool) -> Self:
+        """Count the rows that are `counted`."""
+        values = (column if has_order else digests(column)).numbers()[counted]
+        known = values[~np.isnan(values)]
+        if has_order and len(known):
+            shares = np.linspace(0, 1, 2 * _BINS + 1)
+            keys = np.unique(np.quantile(np.nan_to_num(known), shares, method="nearest"))
+            return cls(keys, _count_numbers(keys, values), True)
+        keys, counts = np.unique(known, return_counts=True)
+        kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
+        # New levels come about as often as levels that were seen once (Good and Turing).
+        new = len(known) - counts[kept][counts[kept] > 1].sum()
+        return cls(
+            keys[kept], np.r_[counts[kept], new, len(values) - len(known)] * 1.0, False
+        )
+
+    def drift(self, column: Column) -> Drift:
+        """Compare new rows."""
+        before = self.counts.copy()
+        if self.has_order:
+            now = _count_numbers(self.keys, column.numbers())
+            middles = np.cumsum(before[:-1]) - before[:-1] / 2
+            bins = np.r_[_BINS * middles // before[:-1].sum(), _BINS + 1].astype(int)
+            new, outside = 0, now[0] + now[-2]
+        else:
+            now = self._count_levels(column)
+            before[:-2][before[:-2] == 1] = 0
+            frequent = np.argsort(-before[:-2], kind="stable")[:_BINS]
+            frequent = frequent[before[frequent] >= _FEWEST_IN_BIN]
+            bins = np.zeros(len(before), int)
+            bins[[*frequent, -2, -1]] = 1 + np.arange(len(frequent) + 2)
+            new, outside = now[-2], 0
+        psi = _stability_index(np.bincount(bins, before), np.bincount(bins, now))
+        new, outside, missing = np.divide([new, outside, now[-1]], now.sum())
+        return Drift(psi, new, outside, missing, before[-1] / before.sum())
+
+    def is_valid(self) -> bool:
+        """Tell whether a profile that was loaded has a count for every bin."""
+        return len(self.counts) == (1 + self.has_order) * len(self.keys) + 2
+
+    def _count_levels(self, column: Column) -> Array:
+        values = digests(column).numbers()
+        spelt = digests(Column("text", Factor(GAP_SPELLINGS, np.arange(4)))).numbers()
+        codes = np.where(np.isnan(values) | np.isin(values, spelt), 1, 0) + len(self.keys)
+        known = np.isin(values, self.keys)
+        codes[known] = np.searchsorted(self.keys, values[known])
+        return np.bincount(codes, minlength=len(self.counts))
+
+
+def _count_numbers(keys: Array, values: Array) -> Array:
+    known = np.nan_to_num(values[~np.isnan(values)])
+    codes = np.searchsorted(keys, known) + np.searchsorted(keys, known, "right")
+    gaps = np.full(len(values) - len(known), 2 * len(keys) + 1)
+    return np.bincount(np.r_[codes, gaps], minlength=2 * len(keys) + 2).astype(float)
+
+
+def _stability_index(before: Array, now: Array) -> float:
+    """Return Σ (p − q)·ln(p/q), less what chance gives: its mean and two deviations."""
+    sizes, freedom = np.array([before.sum(), now.sum()]), np.count_nonzero(before + now) - 1
+    p, q = np.array([before, now]) / sizes[:, np.newaxis] + 0.5 / sizes.min()
+    chance = (freedom + 2 * np.sqrt(2 * freedom)) * np.sum(1 / sizes)
+    return float(max((p - q) @ np.log(p / q) - chance, 0))
