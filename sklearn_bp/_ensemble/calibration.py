@@ -13,7 +13,7 @@ from .search import Workers, find_candidates
 from .table import Folds, Table, make_folds
 from .targets import Targets
 
-_RECIPES = [Recipe(True, (16,), 10, "tanh", max_iter=25)]
+_RECIPES = [Recipe(False, (16,), 10, "tanh", max_iter=25)]
 _MEAN_BINS, _PERIODS = 16, 5
 # By how much the errors may grow over half the training rows' span.
 _GROWTHS = np.r_[0, np.geomspace(0.25, 32, 15)]
