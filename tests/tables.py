@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sklearn_bp import BPEnsembleClassifier
+from sklearn_bp import BPEnsembleClassifier, BPEnsembleRegressor
 
 
 def customers(n=400, seed=0):
@@ -26,3 +26,7 @@ def customers(n=400, seed=0):
 
 def ensemble(**params):
     return BPEnsembleClassifier(**{"cv": 2, "random_state": 0, **params})
+
+
+def regressor(**params):
+    return BPEnsembleRegressor(**{"cv": 2, "random_state": 0, **params})

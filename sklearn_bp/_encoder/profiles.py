@@ -66,6 +66,8 @@ class Profile(NamedTuple):
             bins = np.zeros(len(before), int)
             bins[[*frequent, -2, -1]] = 1 + np.arange(len(frequent) + 2)
             new, outside = now[-2], 0
+            if new / now.sum() <= before[-2] / before.sum():
+                bins[-2] = 0  # so few are just rare levels
         psi = _stability_index(np.bincount(bins, before), np.bincount(bins, now))
         new, outside, missing = np.divide([new, outside, now[-1]], now.sum())
         return Drift(psi, new, outside, missing, before[-1] / before.sum())

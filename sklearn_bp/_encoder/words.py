@@ -20,7 +20,7 @@ _HASHED = {"n_features": 2**22, "alternate_sign": False, "norm": None, "dtype": 
 _WORDS = HashingVectorizer(token_pattern=WORD.pattern, ngram_range=(1, 2), **_HASHED)
 _PARTS = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), **_HASHED)
 _MAX_TERMS = 300_000
-_ALPHA, _TOLERANCE, _MAX_ITER = 2.0, 0.01, 30
+_ALPHA, _TOLERANCE, _MAX_ITER = 3.0, 0.01, 30
 _ROWS_PER_BLOCK = 10_000
 
 

@@ -88,6 +88,7 @@ def test_groups_stay_in_one_fold(cv):
     rng = np.random.default_rng(0)
     who = rng.integers(100, size=600)
     rows, labels = rng.normal(size=(100, 3))[who], rng.integers(2, size=100)[who]
+    rows += rng.normal(0, 1e-3, rows.shape)  # exact copies would share a fold anyway
     assert ensemble(cv=3).fit(rows, labels).cv_loss_ < 0.4
     with pytest.warns(ConvergenceWarning, match="no better than a constant"):
         model = ensemble(cv=cv).fit(rows, labels, groups=[f"c{i}" for i in who])

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tables import customers, ensemble
+from tables import customers, ensemble, regressor
 
 from sklearn_bp.onnx import to_onnx
 
@@ -60,3 +60,50 @@ def test_a_column_that_onnx_cannot_carry_is_named(values, options):
     X = X.assign(extra=values)
     with pytest.raises(ValueError, match="cannot carry.* column 'extra'"):
         to_onnx(ensemble(**options).fit(X, score > 0), X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble(),
+        regressor(quantiles=[0.9, 0.1]),
+        regressor(loss="poisson", quantiles=[0.5]),
+    ],
+    ids=["classes", "quantities", "counts"],
+)
+def test_dates_the_trend_and_quantiles(model):
+    when = pd.Series(pd.date_range("1968", periods=900, freq="31h")).mask(
+        lambda t: t.index == 5
+    )
+    X = pd.DataFrame({"when": when, "wait": pd.to_timedelta(np.arange(900) % 5, "m")})
+    y = (
+        np.arange(900) / 90
+        + np.random.default_rng(0).gamma(2, size=900)
+        + (when.dt.day_of_week > 4)
+    )
+    is_classifier = hasattr(model, "predict_proba")
+    model.set_params(time_feature="when").fit(
+        X[:700], (y > 8 if is_classifier else y)[:700]
+    )
+    assert model._ensemble.trend
+    seconds = X.assign(when=when - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
+    first, second = serve(to_onnx(model, X[:3]), seconds)
+    assert_allclose(first.ravel(), model.predict(X), rtol=1e-4)
+    expected = model.predict_proba(X) if is_classifier else model.predict_quantiles(X)
+    assert_allclose(second, expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'it'")
+@pytest.mark.parametrize(
+    ("levels", "others"),
+    [
+        (np.array(["a", "b", None]), np.array(["None", "nan", "", "<NA>", "A"], object)),
+        (np.uint64([1, 2**63 + 1, 2**64 - 1]), np.uint64([1, 2**63 + 1, 2**63, 2**64 - 1])),
+        (np.array([-1, 1e30, 0.5]), np.array([-1, 1e30, 2e30, np.inf, np.nan])),
+        (np.array([1.0, 2, 3]), np.array([1, 1.5, 2.0**70, np.nan])),
+    ],
+)
+def test_odd_levels_are_served_as_they_are_predicted(levels, others):
+    X, new = pd.DataFrame({"it": np.tile(levels, 20)}), pd.DataFrame({"it": others})
+    model = ensemble(categorical_features=["it"]).fit(X, np.arange(60) % 3)
+    assert_allclose(serve(to_onnx(model, X), new)[1], model.predict_proba(new), atol=1e-5)
