@@ -1,3 +1,5 @@
+import logging
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
@@ -40,3 +42,27 @@ def _close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def cluster_client():
+    from distributed import Client
+
+    with Client(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+        set_as_default=False,
+    ) as client:
+        yield client
+
+
+@pytest.fixture
+def client(cluster_client):
+    import dask
+
+    with cluster_client.as_current(), dask.config.set(scheduler=cluster_client):
+        yield cluster_client

@@ -1,3 +1,4 @@
+import time
 import tracemalloc
 
 import numpy as np
@@ -71,3 +72,14 @@ def peak_bytes(function, *args):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def tasks_on(client):
+    return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))

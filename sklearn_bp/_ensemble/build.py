@@ -75,12 +75,12 @@ def combine(folds: Folds, candidates: list[Candidate], deadline: float) -> Outco
     def of_fold(index: int) -> Ensemble:
         encoder = folds.encoder(index, all_rows=True)
         trend = folds.trend(folds[index].train).times(share) if share else None
-        return Ensemble(encoder, _stacks(table, encoder, picks, [index]), output, trend)
+        return Ensemble(encoder, stacks_of(table, encoder, picks, [index]), output, trend)
 
     encoder, refitted = _on_all_rows(folds, picks, deadline)
     trend = folds.trend().times(share) if share else None
     ensemble = Ensemble(
-        encoder, _stacks(table, encoder, refitted, range(len(folds))), output, trend
+        encoder, stacks_of(table, encoder, refitted, range(len(folds))), output, trend
     )
     if head.has_log_link:
         counted = np.flatnonzero(table.targets.sample_weight)
@@ -123,7 +123,7 @@ def _on_all_rows(folds: Folds, picks: Picks, deadline: float) -> tuple[Encoder, 
         if (left := deadline - time.monotonic()) <= 0:
             return member
         recipe = replace(candidate.recipe, all_rows=True)
-        scale = _for_refit(folds.table, recipe.ramps, member.scale)
+        scale = for_refit(folds.table, recipe.ramps, member.scale)
         return train_member(folds.table, whole, recipe, scale, member.thetas, left)
 
     order = np.random.default_rng(folds[0].seed).permutation(len(rows))
@@ -134,7 +134,7 @@ def _on_all_rows(folds: Folds, picks: Picks, deadline: float) -> tuple[Encoder, 
     ]
 
 
-def _for_refit(table: Table, ramps: bool, scale: Array) -> Array:
+def for_refit(table: Table, ramps: bool, scale: Array) -> Array:
     """Undo the shrinking of the time's ramps, of which a fold never saw the newest."""
     if table.encoder.clock is not None:
         widths = [len(f.covariance) for f in table.features[ramps]]
@@ -144,7 +144,7 @@ def _for_refit(table: Table, ramps: bool, scale: Array) -> Array:
     return scale
 
 
-def _stacks(
+def stacks_of(
     table: Table, encoder: Encoder, picks: Picks, folds: Sequence[int]
 ) -> list[Stack]:
     """Stack the members of `folds`, with their first layers moved onto the slots."""

@@ -1,8 +1,9 @@
 """Training one member of the ensemble: one network, in one fold."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,8 +75,12 @@ def train_member(
     scale: Array | None,
     start: list[Array] | None,
     allowance: float,
+    elsewhere: Callable[[Architecture, Matrix], Any] | None = None,
 ) -> Member:
-    """Train afresh, or from the `start` of an earlier member, for `allowance` seconds."""
+    """Train afresh, or from the `start` of an earlier member, for `allowance` seconds.
+
+    If the fold is only a sample, `elsewhere` gives all the rows, behind a map of the slots.
+    """
     started = time.monotonic()
     features = table.features[recipe.ramps] + fold.features
     borders = np.cumsum([len(f.covariance) for f in features])
@@ -84,6 +89,8 @@ def train_member(
     least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
     components = principal_components(features, np.split(scale, borders[:-1]), least)
     data = _training_set(table, fold, components, recipe)
+    if elsewhere:
+        data.rows = elsewhere(data.architecture, components.of_slots)
 
     seed = np.random.default_rng([fold.seed, recipe.shrinks, int(recipe.alpha * 1e3)])
     config = replace(

@@ -136,7 +136,7 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
         0.5
         """
         hits, m, labels = zip(
-            *self._per_group(_count_hits, X, y, sample_weight), strict=True
+            *self._per_group(count_hits, X, y, sample_weight), strict=True
         )
         check_some_weight(sum(m))
         self._check_labels(set().union(*labels))
@@ -175,7 +175,8 @@ class NetworkClassifier(ClassifierMixin, NetworkPredictor):  # type: ignore[misc
             )
 
 
-def _count_hits(predicted: Any, y: Labels, s: Array) -> tuple[float, float, list[Any]]:
+def count_hits(predicted: Any, y: Labels, s: Array) -> tuple[float, float, list[Any]]:
+    """Return the weight of the correct rows and of all, and the labels in y."""
     hits = s.sum() and accuracy_score(
         np.asarray(y), predicted, normalize=False, sample_weight=s
     )

@@ -3,7 +3,8 @@
 import math
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -28,7 +29,7 @@ from .._ensemble.table import Fold, Folds, Table, make_folds
 from .._ensemble.targets import Targets
 from .._inputs.columns import Frame
 from .._inputs.copies import copies_of_text, find_copies
-from .._inputs.features import listing
+from .._inputs.features import is_dask, listing
 from .._inputs.options import draw_seed
 from .._inputs.sample_weight import read_sample_weight
 from .._inputs.splits import (
@@ -40,6 +41,7 @@ from .._inputs.splits import (
 )
 from .._network.arrays import Array
 from .base import Estimator
+from .on_dask import Refit, draw_sample, for_workers
 from .progress import progress
 from .quantities import squeeze
 
@@ -47,6 +49,7 @@ _N_PARTS = 5  # for cross-fitting
 # The share of `max_time` that the search may use. The rest is for choosing the average.
 _SEARCH_SHARE = 0.9
 _MEAN_SHARE = 0.7  # of `max_time`, if quantiles need the rest
+_SAMPLE_SHARE = 0.5  # of that, if a cluster needs the rest
 # A gain over the baseline counts if it is two standard errors, or this share of the loss.
 _CLEAR_GAIN = 0.05
 
@@ -103,7 +106,10 @@ class TableEnsemble(Estimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         started = time.monotonic()
-        with self._fitting():
+        with self._fitting(), ExitStack() as cleanup:
+            X, y, sample_weight, refit = draw_sample(
+                self, X, y, sample_weight, groups, cleanup
+            )
             frame, rng = Frame(X), np.random.default_rng(draw_seed(self.random_state))
             frame.check_names(self, reset=True)
             s = read_sample_weight(sample_weight, frame.shape[0])
@@ -121,7 +127,7 @@ class TableEnsemble(Estimator):
             profiles = schema.profiles
             del schema  # and its copy of the table
 
-            self._learn(folds, started, rng)
+            self._learn(folds, started, rng, refit)
             self._ensemble = self._ensemble._replace(profiles=profiles)
         return self
 
@@ -158,7 +164,9 @@ class TableEnsemble(Estimator):
             together = join_groups(together, moments, _N_PARTS)
         return folds, (rng.permutation(together.max() + 1) % _N_PARTS)[together]
 
-    def _learn(self, folds: Folds, started: float, rng: np.random.Generator) -> None:
+    def _learn(
+        self, folds: Folds, started: float, rng: np.random.Generator, refit: Refit | None
+    ) -> None:
         def run(jobs: Iterable[tuple[Any, ...]]) -> list[Member]:
             return list(parallel(delayed(function)(*given) for function, *given in jobs))
 
@@ -166,7 +174,8 @@ class TableEnsemble(Estimator):
             step(f"alpha = {candidate.recipe.alpha:.3g}, loss = {candidate.loss:.4g}")
 
         levels, seconds = getattr(self, "quantiles", None), self.max_time or math.inf
-        for_mean = seconds * (1 if levels is None else _MEAN_SHARE)
+        for_refit = seconds * (1 if levels is None else _MEAN_SHARE)
+        for_mean = for_refit * (_SAMPLE_SHARE if refit else 1)
         with (
             Parallel(self.n_jobs, batch_size=1) as parallel,
             progress(self.verbose, MAX_CANDIDATES, "candidate") as step,
@@ -174,10 +183,12 @@ class TableEnsemble(Estimator):
             workers = Workers(run, effective_n_jobs(self.n_jobs), report)
             candidates = find_candidates(folds, workers, started + _SEARCH_SHARE * for_mean)
             outcome = combine(folds, candidates, started + for_mean)
-            self._ensemble = outcome.ensemble
             self.feature_importances_ = importances(
                 folds, outcome.of_fold, started + for_mean
             )
+            if refit:
+                outcome = refit(folds, candidates, outcome, started + for_refit)
+            self._ensemble = outcome.ensemble
             if levels is not None:
                 _check_levels(levels := np.array(levels, float), folds)
                 quiet = workers._replace(report=lambda _: None)
@@ -224,9 +235,15 @@ class TableEnsemble(Estimator):
         frame.check_names(self, reset=False)
         return frame
 
-    def _predict(self, X: Any) -> Array:
-        frame = self._read(X)
-        return self._ensemble.predict(frame, warn_of_column)
+    def _predict(
+        self, X: Any, finish: Callable[[Array], Array], method: Any = Ensemble.predict
+    ) -> Any:
+        if not is_dask(X):
+            frame = self._read(X)
+            return finish(method(self._ensemble, frame, warn_of_column))
+        from .._inputs.dask import map_lazily
+
+        return map_lazily(for_workers(self, X, finish, method), X, Frame, np.nan)
 
 
 def warn_of_column(message: str) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,14 @@ from sklearn.base import ClassifierMixin
 from .._ensemble.targets import Targets
 from .._inputs.classification import Classification
 from .._network.arrays import Array
+from .._network.heads.base import floored_log
 from .base import PublicModule
+from .on_dask import ScoreOnDask
 from .trust import InspectableEnsemble
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignore[misc]
+class BPEnsembleClassifier(ScoreOnDask, ClassifierMixin, InspectableEnsemble):  # type: ignore[misc]
     """An average of small networks that takes a raw table, and needs no tuning.
 
     It encodes the columns, chooses λ out of fold, shrinks useless columns, and averages
@@ -116,6 +119,7 @@ class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignor
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             A pandas, polars or pyarrow table, or an array, with any gaps, text and dates.
+            A Dask DataFrame is searched on a sample, and then refitted on its cluster.
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -136,13 +140,14 @@ class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignor
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         """Predict the average of the networks' probabilities.
 
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             Rows with the columns of `fit`. They may have new gaps and levels.
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -156,15 +161,16 @@ class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignor
         >>> model.predict_proba([["b"]]).round()
         array([[0., 1.]])
         """
-        return self._predict(X)
+        return self._predict(X, np.asarray)
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any) -> Any:
         """Predict the logarithms of `predict_proba`, which stay finite.
 
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             Rows with the columns of `fit`.
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -178,15 +184,16 @@ class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignor
         >>> model.predict_log_proba([["b"]]) < -1
         array([[ True, False]])
         """
-        return np.asarray(np.log(self._predict(X).clip(min=np.finfo(float).tiny)))
+        return self._predict(X, floored_log)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """Predict the most probable class.
 
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             Rows with the columns of `fit`.
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -200,11 +207,17 @@ class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignor
         >>> model.predict([["b"]]).tolist()
         ['yes']
         """
-        winners = self._predict(X).argmax(axis=1)
-        return np.asarray(self.classes_[winners])
+        return self._predict(X, self._decoder())
+
+    def _decoder(self) -> Any:
+        self._check_fitted()
+        return partial(_most_probable, self.classes_)
+
+    def _task(self) -> Classification:
+        return Classification("softmax", self.class_weight)
 
     def _read_targets(self, y: Any, s: Array | None, n_rows: int) -> tuple[Targets, Array]:
-        task = Classification("softmax", self.class_weight)
+        task = self._task()
         labels = task.read(y, n_rows)
         if labels.multilabel:
             raise ValueError(
@@ -220,3 +233,7 @@ class BPEnsembleClassifier(ClassifierMixin, InspectableEnsemble):  # type: ignor
         return Targets.of(
             codes, s, *task.output_layer(), 0 * ones, ones, np.outer([0, 1], ones)
         ), codes
+
+
+def _most_probable(classes: Array, probabilities: Array) -> Array:
+    return np.asarray(classes[probabilities.argmax(axis=1)])

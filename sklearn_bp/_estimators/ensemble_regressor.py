@@ -8,19 +8,20 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from .._ensemble.model import Ensemble
 from .._ensemble.targets import Targets
 from .._inputs.regression import LOSSES, Regression
 from .._inputs.sample_weight import check_some_weight
 from .._network.arrays import Array
 from .._network.heads import Linear
 from .base import PublicModule
-from .ensemble import warn_of_column
+from .on_dask import ScoreOnDask
 from .quantities import squeeze
 from .trust import InspectableEnsemble
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BPEnsembleRegressor(RegressorMixin, InspectableEnsemble):  # type: ignore[misc]
+class BPEnsembleRegressor(ScoreOnDask, RegressorMixin, InspectableEnsemble):  # type: ignore[misc]
     """`BPEnsembleClassifier`'s sibling: it predicts quantities from a raw table.
 
     Parameters
@@ -84,6 +85,7 @@ class BPEnsembleRegressor(RegressorMixin, InspectableEnsemble):  # type: ignore[
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             A pandas, polars or pyarrow table, or an array, with any gaps, text and dates.
+            A Dask DataFrame is searched on a sample, and then refitted on its cluster.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The targets, in any units.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -104,13 +106,14 @@ class BPEnsembleRegressor(RegressorMixin, InspectableEnsemble):  # type: ignore[
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """Predict the networks' average, within the range of y but for any trend.
 
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             Rows with the columns of `fit`. They may have new gaps and levels.
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -124,15 +127,16 @@ class BPEnsembleRegressor(RegressorMixin, InspectableEnsemble):  # type: ignore[
         >>> model.predict([["b"]]).round()
         array([30.])
         """
-        return squeeze(self._predict(X))
+        return self._predict(X, squeeze)
 
-    def predict_quantiles(self, X: Any) -> Array:
+    def predict_quantiles(self, X: Any) -> Any:
         """Predict the `quantiles` of y. A higher level never gives a lower value.
 
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             Rows with the columns of `fit`.
+            A Dask DataFrame gives a lazy Dask array.
 
         Returns
         -------
@@ -148,13 +152,19 @@ class BPEnsembleRegressor(RegressorMixin, InspectableEnsemble):  # type: ignore[
         >>> bool(far[1] - far[0] > 5 * (near[1] - near[0]))
         True
         """
-        frame = self._read(X)
+        self._check_fitted()
         if not self._ensemble.ranges:
             raise ValueError(
                 "This model was fitted without quantiles. Set them, as in "
                 "quantiles=[0.05, 0.5, 0.95], and fit again."
             )
-        return self._ensemble.predict_quantiles(frame, warn_of_column)
+        return self._predict(X, np.asarray, Ensemble.predict_quantiles)
+
+    def _decoder(self) -> Any:
+        return squeeze
+
+    def _task(self) -> Regression:
+        return Regression(self.loss)
 
     def _losses(self) -> Collection[str]:
         return LOSSES

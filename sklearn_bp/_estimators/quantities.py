@@ -65,12 +65,7 @@ class NetworkRegressor(RegressorMixin, NetworkPredictor):  # type: ignore[misc]
         >>> round(BPRegressor((), alpha=0).fit(X, y).score(X, y), 4)
         1.0
         """
-        errors, parts = zip(*self._per_group(_errors, X, y, sample_weight), strict=True)
-        whole = parts[0].merge(parts)
-        check_some_weight(whole.m)
-        error = root_sum_of_squares(np.full(len(errors), 1 / whole.m), np.array(errors))
-        unit = np.where(whole.spread > 0, whole.spread, np.where(error > 0, error, 1))
-        return r_squared((error / unit) ** 2, (whole.spread / unit) ** 2)
+        return pooled_r_squared(self._per_group(sum_errors, X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -101,7 +96,18 @@ def squeeze(predictions: Array) -> Array:
     return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
 
-def _errors(predicted: Array, y: Array, s: Array) -> tuple[Array, Regression]:
+def pooled_r_squared(groups: list[Any]) -> float:
+    """Return R², given `sum_errors` of each group of rows."""
+    errors, parts = zip(*groups, strict=True)
+    whole = parts[0].merge(parts)
+    check_some_weight(whole.m)
+    error = root_sum_of_squares(np.full(len(errors), 1 / whole.m), np.array(errors))
+    unit = np.where(whole.spread > 0, whole.spread, np.where(error > 0, error, 1))
+    return r_squared((error / unit) ** 2, (whole.spread / unit) ** 2)
+
+
+def sum_errors(predicted: Array, y: Array, s: Array) -> tuple[Array, Regression]:
+    """Return the root of the summed squared errors, and the moments of y."""
     if predicted.shape != y.shape:
         raise ValueError(
             f"y has shape {y.shape}, but the predictions have {predicted.shape}."

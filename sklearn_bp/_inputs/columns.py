@@ -18,8 +18,8 @@ from .._network.arrays import Array
 from .features import as_table, check_is_collected, check_names, is_dask
 
 NOT_DENSE = (
-    "The ensembles take a dense table in memory. For sparse input use BPClassifierCV or "
-    "BPRegressorCV, which keep it sparse. Call .compute() on a Dask collection."
+    "The ensembles take a dense table. For sparse input use BPClassifierCV or "
+    "BPRegressorCV, which keep it sparse."
 )
 _FEW_ROWS = 8
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -68,8 +68,13 @@ class Frame:
     """A table, whose columns are read one at a time and only when asked for."""
 
     def __init__(self, X: Any) -> None:
-        if sparse.issparse(X) or is_dask(X):
+        if sparse.issparse(X):
             raise TypeError(NOT_DENSE)
+        if is_dask(X):
+            raise TypeError(
+                "explain and drift cannot work on Dask collections. Give them rows in "
+                "memory, such as X.sample(frac=0.01).compute()."
+            )
         self.native = X = as_table(X)
         self._table: Any = nw.from_native(X, pass_through=True)
         if isinstance(self._table, nw.DataFrame) and all(self._table.shape):

@@ -21,6 +21,7 @@ from .._network.arrays import Array, Matrix, dense, precision_of
 from .._network.network import Architecture
 from .._rows.dask import (
     DaskRows,
+    Partitioned,
     group_borders,
     known_lengths,
     measure,
@@ -56,21 +57,25 @@ class DaskData:
         return DaskRows(self._groups, offsets, localize, architecture, shape, self._dtype)
 
 
-def map_lazily(function: Callable[[Matrix], Any], X: Any) -> Any:
-    """Return a Dask array of `function` of the checked rows, partitioned like X."""
+def map_lazily(
+    function: Callable[[Any], Any], X: Any, read: Any = read_features, blank: float = 0
+) -> Any:
+    """Return a Dask array of `function` of the rows as `read`, partitioned like X.
+
+    A row that is all `blank` tells the result's form.
+    """
     dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype]
     single = all(dtype == np.float32 for dtype in dtypes)
-    empty = dense(function(np.zeros((1, X.shape[1]), np.float32 if single else float)))[:0]
-    parts = partitions(X)
-    # Such a task ends every shuffle that takes rows in the order in which they arrive.
-    if any(key_split(key).endswith("barrier") for key in parts[0].dask):
+    row = np.full((1, X.shape[1]), blank, np.float32 if single else float)
+    empty, parts = dense(function(read(row)))[:0], partitions(X)
+    if is_shuffled(parts[0]):
         warnings.warn(
             "X comes from a sort, a shuffle or a merge, after which Dask may order the "
             "rows anew in each compute. Call persist() on the frame first, or these "
             "predictions may not match its rows.",
             stacklevel=4,
         )
-    apply = partial(_apply_to_part, function, empty)
+    apply = partial(_apply_to_part, function, read, empty)
     if hasattr(X, "columns"):
         return X.map_partitions(apply, meta=empty)
     shared = dask.delayed(apply)
@@ -101,10 +106,14 @@ def check_columns(X: Any, estimator: BaseEstimator, reset: bool) -> None:
     check_names(estimator, header, reset)
 
 
-def _read_groups(
-    X: Any, y: Any, sample_weight: Any, task: Task
-) -> tuple[list[tuple[int, int]], list[Any]]:
-    """Cut all three at the same rows. Return the borders and the delayed groups."""
+def is_shuffled(delayed: Any) -> bool:
+    """Tell whether the rows may come in another order in each compute."""
+    # Such a task ends every shuffle that takes rows in the order in which they arrive.
+    return any(key_split(key).endswith("barrier") for key in delayed.dask)
+
+
+def measure_all(X: Any, y: Any, sample_weight: Any, task: Task) -> list[Partitioned]:
+    """Return X, y and any sample weights, which must have the same number of rows."""
     features, labels, *weighting = measure(
         X, y if is_dask(y) else _plain_targets(y, task), *filter(is_dask, [sample_weight])
     )
@@ -116,12 +125,17 @@ def _read_groups(
         check_length("sample_weight", weighting[0].n_rows, n_rows)
     elif sample_weight is not None:
         weighting = measure(read_sample_weight(sample_weight, n_rows))
-    borders = group_borders(n_rows, X.shape[1])
+    return [features, labels, *weighting]
+
+
+def _read_groups(
+    X: Any, y: Any, sample_weight: Any, task: Task
+) -> tuple[list[tuple[int, int]], list[Any]]:
+    """Cut all three at the same rows. Return the borders and the delayed groups."""
+    given = measure_all(X, y, sample_weight, task)
+    borders = group_borders(given[0].n_rows, X.shape[1])
     read = dask.delayed(partial(_read_group, task))
-    return borders, [
-        read(*(data.between(*rows) for data in (features, labels, *weighting)))
-        for rows in borders
-    ]
+    return borders, [read(*(data.between(*rows) for data in given)) for rows in borders]
 
 
 def _plain_targets(y: Any, task: Task) -> Array:
@@ -135,13 +149,17 @@ def _plain_targets(y: Any, task: Task) -> Array:
 # The rest runs on the workers.
 
 
-def _read_group(
-    task: Task, X: list[Any], y: list[Any], sample_weight: list[Any] | None = None
-) -> Group:
-    matrix = _join_features(X)
-    targets = task.read(np.concatenate([to_array(piece) for piece in y]))
+def read_targets(
+    task: Task, y: list[Any], sample_weight: list[Any] | None = None
+) -> tuple[Any, Array | None]:
+    """Join and check some pieces of y, and of any sample weights."""
+    values = np.concatenate([to_array(piece) for piece in y])
     joined = None if sample_weight is None else np.concatenate(sample_weight)
-    return matrix, targets, read_sample_weight(joined, matrix.shape[0])
+    return task.read(values), read_sample_weight(joined, len(values))
+
+
+def _read_group(task: Task, X: list[Any], *others: list[Any]) -> Group:
+    return _join_features(X), *read_targets(task, *others)
 
 
 def _join_features(pieces: list[Any]) -> Matrix:
@@ -164,7 +182,7 @@ def _localize(task: Task, architecture: Architecture, group: Group) -> LocalRows
     return LocalRows(X, *task.encode(y, sample_weight), architecture)
 
 
-def _apply_to_part(function: Callable[[Matrix], Any], empty: Array, part: Any) -> Any:
+def _apply_to_part(function: Any, read: Any, empty: Array, part: Any) -> Any:
     if part.shape[0] == 0:
         return empty
-    return dense(function(read_features(part))).astype(empty.dtype, copy=False)
+    return dense(function(read(part))).astype(empty.dtype, copy=False)

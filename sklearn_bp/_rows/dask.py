@@ -53,13 +53,13 @@ class Partitioned:
 
     def __init__(self, parts: Sequence[Any], lengths: Sequence[int]) -> None:
         self._parts = parts
-        self._borders = [0, *accumulate(lengths)]
-        self.n_rows = self._borders[-1]
+        self.borders = [0, *accumulate(lengths)]
+        self.n_rows = self.borders[-1]
 
     def between(self, start: int, stop: int) -> list[Any]:
         """Return delayed pieces that together are these rows. None is empty."""
         pieces = []
-        for part, (first, last) in zip(self._parts, pairwise(self._borders), strict=True):
+        for part, (first, last) in zip(self._parts, pairwise(self.borders), strict=True):
             low, high = max(start, first) - first, min(stop, last) - first
             if low < high:
                 whole = high - low == last - first
@@ -91,6 +91,11 @@ def group_borders(n_rows: int, n_features: int) -> list[tuple[int, int]]:
     rounds = math.ceil(n_rows * n_features / (values * threads))
     count = min(max(rounds, 1) * threads, n_rows)
     return list(pairwise(n_rows * i // count for i in range(count + 1)))
+
+
+def large_graphs() -> Any:
+    """Silence Dask. A large model makes a large graph, and that is as it should be."""
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
 
 
 @contextmanager
@@ -127,8 +132,7 @@ class DaskRows:
         while len(parts) > _FAN_IN:
             starts = range(0, len(parts), _FAN_IN)
             parts = [dask.delayed(_add_all)(*parts[i : i + _FAN_IN]) for i in starts]
-        # A large network makes a large graph, and that is as it should be.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        with large_graphs():
             return _add_all(*dask.compute(*parts, optimize_graph=False))
 
     def sample(self, share: float) -> "DaskRows":

@@ -1,12 +1,10 @@
 """Dask collections, on a real cluster of two worker processes."""
 
-import logging
 import os
 import pickle
 import signal
 import subprocess
 import sys
-import time
 from itertools import count
 from unittest.mock import patch
 
@@ -17,8 +15,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, get_task_stream
-from helpers import METHODS, any_alpha, cut_short, small
+from distributed import get_task_stream
+from helpers import METHODS, any_alpha, cut_short, small, tasks_on, wait_until
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -40,37 +38,6 @@ NAMES = list("abcdef")
 TABLE = pd.DataFrame(X, columns=NAMES).assign(
     y=np.array(["é", "long word", "z"])[y], w=WEIGHTS
 )
-
-
-@pytest.fixture(scope="module")
-def cluster_client():
-    with Client(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-        set_as_default=False,
-    ) as client:
-        yield client
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def tasks_on(client):
-    return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
-
-
-@pytest.fixture
-def client(cluster_client):
-    with cluster_client.as_current(), dask.config.set(scheduler=cluster_client):
-        yield cluster_client
 
 
 @pytest.fixture(params=["cluster", "local"])
