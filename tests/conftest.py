@@ -1,4 +1,6 @@
 import logging
+import math
+from itertools import groupby
 
 import matplotlib
 import pytest
@@ -16,6 +18,24 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+QUICK_PER_FILE = 3
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run a few tests from every file")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under --quick, keep evenly spaced tests of each file, and so touch every floor."""
+    if not config.getoption("quick"):
+        return
+    kept = set()
+    for _, tests in groupby(items, lambda item: item.path):
+        tests = list(tests)
+        kept.update(tests[:: math.ceil(len(tests) / QUICK_PER_FILE)])
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture
