@@ -1,36 +1,36 @@
 """Refitting an ensemble that was made from a sample, on all the rows of a cluster."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
-import dask
 import numpy as np
 
 from .._encoder.encoder import Encoded, Encoder
+from .._inputs.columns import Frame
 from .._inputs.dask_table import DaskTable
 from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array, Matrix, Product
-from .._network.heads import QuantityHead
 from .._network.network import Architecture
 from .._rows.base import Block, Kernel, Sums
 from .._rows.changed import ChangedRows
 from .._rows.dask import DaskRows
 from .._rows.local import LocalRows
 from .._rows.shared import share_passes
-from .build import Outcome, Picks, for_refit, stacks_of
-from .members import Member, Recipe, train_member
+from .build import HeldOut, Outcome, for_refit, stacks_of
+from .members import Recipe, train_member
 from .model import Ensemble
 from .search import Candidate
-from .spread import encode_table
-from .table import Folds
+from .selection import greedy_weights
+from .spread import encode_table, quiet, targets_of
+from .table import Fold, Folds, Table
+from .targets import Targets
 
-_MAX_MEMBERS = 3  # of a family. On so many rows, more add little to the average.
+# A family's members take these multiples of its λ, since more rows may need a larger one.
+_ALPHA_FACTORS = 1, 2, 4
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -53,82 +53,102 @@ def refit(
     candidates: list[Candidate],
     outcome: Outcome,
     deadline: float,
-) -> Outcome:
-    """Train each family's heaviest pick further, and put those in the average's place."""
-    if time.monotonic() > deadline:
-        return outcome
+) -> tuple[Folds, Outcome]:
+    """Train each family's best further, and pick a new average on the held-out rows.
+
+    Those rows then take the folds' place, unless only folds in time order can judge.
+    """
+    X, y, s = spread.held_out
+    if time.monotonic() > deadline or not s.any():
+        return folds, outcome
+    held_out = X, spread.task.read(y), s
+    tested = targets_of(held_out, spread.task, folds.tested, s.mean())
+    with ExitStack() as cleanup:
+        encoder, rows, refitted = _train(spread, folds, candidates, deadline, cleanup)
+        held = encoder.encode(Frame(X), quiet)
+        ensemble = outcome.ensemble._replace(encoder=encoder)
+        ensemble = _pick(ensemble, folds.table, refitted, held, tested)
+        for _ in range(2 * tested.head.has_log_link):  # since the limits do not move
+            total, predicted = rows.sum(partial(_totals, ensemble))
+            scale = ensemble.output.scale.copy()
+            scale[1] *= tested.unit * total / predicted
+            ensemble = ensemble._replace(output=ensemble.output._replace(scale=scale))
+    if folds.reach is not None:
+        return folds, outcome._replace(ensemble=ensemble)
+
+    index, predictions = np.arange(len(s)), ensemble.average(held).T
+    table = replace(folds.table, positions=held.positions, times=held.times, targets=tested)
+    fold = Fold(index[:0], index[:0], index, index[:0], spread.seed)
+    return Folds([fold], table, table.encoder, [], index % 5), outcome._replace(
+        ensemble=ensemble,
+        loss=tested.loss(predictions),
+        baseline=tested.loss(folds.table.targets.constant(len(s))),
+        held_out=HeldOut(index, 0 * index, predictions),
+    )
+
+
+def _train(
+    spread: DaskTable,
+    folds: Folds,
+    candidates: list[Candidate],
+    deadline: float,
+    cleanup: ExitStack,
+) -> tuple[Encoder, DaskRows, list[Candidate]]:
+    """Return the new encoder, all the rows, and candidates of one member each."""
     table, targets = folds.table, folds.table.targets
     counted = np.flatnonzero(targets.sample_weight)
     encoder, whole = folds.fit(counted, counted[:1], spread.seed)
     scores = np.zeros((len(targets.values), whole.scores.shape[1]), np.float32)
     scores[counted] = whole.scores
+    encoder, groups = encode_table(spread, encoder, scores, targets, cleanup)
+    # This hidden layer only sets the length of the blocks.
+    sizes = len(encoder.histograms), 32, targets.n_outputs
+    network = Architecture(sizes, ACTIVATIONS["relu"], targets.head)
+    offsets, shape = [start for start, _ in spread.groups], (spread.n_rows, sizes[0])
+    rows = DaskRows(
+        groups, offsets, partial(_open, network, False), network, shape, _FLOAT32
+    )
+
     # A few rows, with the weight of all, give the preconditioner its moments.
     few = np.random.default_rng(0).permutation(len(counted))[: len(folds[0].sample)]
     whole = whole._replace(rows=counted[few], scores=whole.scores[few])
     s = targets.sample_weight * spread.n_counted / targets.sample_weight[whole.rows].sum()
     table = replace(table, targets=targets._replace(sample_weight=s))
 
-    def fit(recipe: Recipe, member: Member, ask: Any) -> Member:
-        recipe = replace(recipe, all_rows=True, max_iter=Recipe.max_iter)
-        scale, left = (
-            for_refit(table, recipe.ramps, member.scale),
-            deadline - time.monotonic(),
+    def fit(best: Candidate, index: int, ask: Any) -> Candidate:
+        alpha = best.recipe.alpha * _ALPHA_FACTORS[index]
+        recipe = replace(best.recipe, alpha=alpha, all_rows=True, max_iter=Recipe.max_iter)
+        start, left = best.members[-1 - index % len(folds)], deadline - time.monotonic()
+        scale, view = (
+            for_refit(table, recipe.ramps, start.scale),
+            partial(_Asked, ask, shape),
         )
-        view = partial(_Asked, ask, rows.shape)
-        return train_member(table, whole, recipe, scale, member.thetas, left, view)
+        member = train_member(table, whole, recipe, scale, start.thetas, left, view)
+        return best._replace(recipe=recipe, members=[member])
 
-    with ExitStack() as cleanup:
-        encoder, groups = encode_table(spread, encoder, scores, targets, cleanup)
-        # The hidden layer only sets the length of the blocks.
-        sizes = len(encoder.histograms), 32, targets.n_outputs
-        shape = Architecture(sizes, ACTIVATIONS["relu"], targets.head)
-        offsets, opened = [start for start, _ in spread.groups], partial(_open, shape)
-        rows = DaskRows(groups, offsets, opened, shape, (spread.n_rows, sizes[0]), _FLOAT32)
-
-        picks, n = _heaviest(candidates, outcome.weights), min(len(folds), _MAX_MEMBERS)
-        fits = [partial(fit, c.recipe, m) for _, c in picks for m in c.members[-n:]]
-        slots = ChangedRows(rows, partial(_in_slots, table.encoder))
-        members = iter(share_passes(slots, fits))
-        picks = [(w, c._replace(members=list(islice(members, n)))) for w, c in picks]
-        stacks = stacks_of(table, encoder, picks, range(n))
-        ensemble = outcome.ensemble._replace(encoder=encoder, stacks=stacks)
-        for _ in range(2 * targets.head.has_log_link):  # since the limits do not move
-            total, predicted = rows.sum(partial(_totals, ensemble))
-            scale = ensemble.output.scale.copy()
-            scale[1] *= targets.unit * total / predicted
-            ensemble = ensemble._replace(output=ensemble.output._replace(scale=scale))
-
-        held_out = outcome.held_out
-        if folds.reach is None and isinstance(targets.head, QuantityHead):
-            # The quantiles need new rows' errors. Those lie above the errors in training
-            # and below the sample's, and each differs from the noise as 1 / rows.
-            share = 2 * len(scores) / (len(scores) + spread.n_rows)
-            X = _fetch_sample(spread, groups)[held_out.rows]
-            fitted = ensemble.average(_encoded(encoder, X, 0)).T
-            mixed = share * held_out.predictions + (1 - share) * fitted
-            held_out = held_out._replace(predictions=mixed)
-    return outcome._replace(ensemble=ensemble, held_out=held_out)
+    worst_first = sorted(candidates, key=lambda candidate: -candidate.loss)
+    bests = {(c.recipe.ramps, c.recipe.activation): c for c in worst_first}.values()
+    fits = [partial(fit, best, i) for best in bests for i in range(len(_ALPHA_FACTORS))]
+    refitted = share_passes(ChangedRows(rows, partial(_in_slots, table.encoder)), fits)
+    return encoder, replace(rows, localize=partial(_open, network, True)), refitted
 
 
-def _heaviest(candidates: list[Candidate], weights: Array) -> Picks:
-    """Give each family's whole weight to one of its candidates."""
-    families: dict[Any, Picks] = defaultdict(list)
-    for weight, c in zip(weights, candidates, strict=True):
-        if weight:
-            families[c.recipe.ramps, c.recipe.activation].append((weight, c))
-    return [
-        (sum(w for w, _ in picks), max(picks, key=lambda pick: pick[0])[1])
-        for picks in families.values()
-    ]
-
-
-def _fetch_sample(spread: DaskTable, groups: list[Any]) -> Array:
-    rows = np.concatenate(list(map(np.add, spread.picked, spread.cuts)))
-    parts = [
-        group[0][rows[(start <= rows) & (rows < stop)] - start]
-        for group, (start, stop) in zip(groups, spread.groups, strict=True)
-    ]
-    return np.concatenate(dask.compute(*parts))
+def _pick(
+    ensemble: Ensemble,
+    table: Table,
+    refitted: list[Candidate],
+    held: Encoded,
+    tested: Targets,
+) -> Ensemble:
+    """Average the `refitted` and the ensemble as it was, which they may not beat."""
+    encoder, stacks = ensemble.encoder, ensemble.stacks
+    options = [stacks, *(stacks_of(table, encoder, [(1, c)], [0]) for c in refitted)]
+    expected = (ensemble._replace(stacks=own).average(held).T for own in options)
+    outcomes = np.array([tested.head.outcome(each, tested.values) for each in expected])
+    kept, *weights = greedy_weights(outcomes, tested)
+    stacks = [stack._replace(weights=kept * stack.weights) for stack in stacks if kept]
+    picks = [(w, c) for w, c in zip(weights, refitted, strict=True) if w]
+    return ensemble._replace(stacks=stacks + stacks_of(table, encoder, picks, [0]))
 
 
 def _encoded(encoder: Encoder, X: Array, as_new: int) -> Encoded:
@@ -139,9 +159,9 @@ def _encoded(encoder: Encoder, X: Array, as_new: int) -> Encoded:
 # The rest runs on the workers.
 
 
-def _open(architecture: Architecture, group: Any) -> LocalRows:
-    X, y, s = group
-    return LocalRows(X, y, None if (s == 1).all() else s, architecture)
+def _open(architecture: Architecture, with_held_out: bool, group: Any) -> LocalRows:
+    X, y, s, is_trained = group
+    return LocalRows(X, y, s if with_held_out else s * is_trained, architecture)
 
 
 def _in_slots(encoder: Encoder, block: Block) -> Block:

@@ -1,6 +1,5 @@
 """Encoding a table where it lives, with target means from all of its rows."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -34,6 +33,7 @@ class Read(NamedTuple):
     factors: dict[int, Factor]  # by the place of their encoding among the supervised
     parts: Array
     targets: Targets
+    is_trained: Array
 
 
 def encode_table(
@@ -46,7 +46,7 @@ def encode_table(
     """
     own = np.split(scores, np.cumsum(list(map(len, table.picked)))[:-1])
     read = partial(_read, encoder, table.task, form.take(np.arange(0)), table.mean_weight)
-    tasks = table.map(read, table.picked, own, table.cuts + table.seed)
+    tasks = table.map(read, table.held, table.picked, own, table.cuts + table.seed)
     with large_graphs(), persisted(tasks) as pieces:
         supervised, tables = list(encoder.supervised), {}
         places = [i for i, e in enumerate(supervised) if isinstance(e, TargetMeans)]
@@ -83,6 +83,17 @@ def _fit_means(encoding: Any, levels: list[Any], sums: Array) -> tuple[TargetMea
     return fitted, scores.reshape(len(sums), _N_PARTS, -1) / spread
 
 
+def targets_of(piece: Piece, task: Any, form: Targets, mean_weight: float) -> Targets:
+    """Return y and the sample weights in the `form` of the sample's."""
+    values, s = task.encode(*piece[1:])
+    s = np.ones(len(values)) if s is None else s
+    return form._replace(values=values, sample_weight=s / mean_weight)
+
+
+def quiet(message: str) -> None:
+    """Drop a doubt about new rows. One partition may well differ from the sample."""
+
+
 # The rest runs on the workers.
 
 
@@ -92,13 +103,13 @@ def _read(
     form: Targets,
     mean_weight: float,
     piece: Piece,
+    held: Array,
     picked: Array,
     scores: Array,
     seed: int,
 ) -> Read:
-    frame, (values, s) = Frame(piece[0]), task.encode(*piece[1:])
-    s = (np.ones(len(values)) if s is None else s) / mean_weight
-    quiet: Callable[[str], None] = lambda _: None  # noqa: E731
+    frame, targets = Frame(piece[0]), targets_of(piece, task, form, mean_weight)
+    n_rows = frame.shape[0]
     rows = encoder.encode(frame, quiet)
     cross_fitted = rows.scores.copy()
     cross_fitted[picked] = scores
@@ -108,18 +119,22 @@ def _read(
         if isinstance(e, TargetMeans)
     }
     # As in memory, copies of a row share a part, and so do rows of one time.
-    parts = np.random.default_rng(seed).integers(_N_PARTS, size=len(s), dtype=np.int8)
+    parts = np.random.default_rng(seed).integers(_N_PARTS, size=n_rows, dtype=np.int8)
     if factors:
         matrix = np.column_stack([rows.positions, *(f.codes for f in factors.values())])
-        parts = parts if (same := find_copies(matrix, values)) is None else parts[same]
+        if (same := find_copies(matrix, targets.values)) is not None:
+            parts = parts[same]
         timed = ~np.isnan(rows.times)
         parts[timed] = (row_keys(rows.times[:, np.newaxis]) % _N_PARTS)[timed]
-    targets = form._replace(values=values, sample_weight=s)
-    return Read(rows, cross_fitted, factors, parts, targets)
+    is_trained = np.isin(np.arange(n_rows), held, invert=True)
+    return Read(rows, cross_fitted, factors, parts, targets, is_trained)
 
 
 def _tally(place: int, piece: Read) -> Tally:
-    (levels, codes, _), s = piece.factors[place], piece.targets.sample_weight
+    (levels, codes, _), s = (
+        piece.factors[place],
+        piece.targets.sample_weight * piece.is_trained,
+    )
     cells, terms = codes * _N_PARTS + piece.parts, [s, *(piece.targets.few() * s)]
     sums = np.transpose([np.bincount(cells, t, len(levels) * _N_PARTS) for t in terms])
     return _add((levels, sums.reshape(len(levels), _N_PARTS, -1)))
@@ -136,13 +151,13 @@ def _add(*tallies: Tally) -> Tally:
 
 def _join(encoder: Encoder, tables: dict[int, Array], *pieces: Read) -> Any:
     borders, filled = np.cumsum([0, *(e.width for e in encoder.supervised)]), []
-    for rows, cross_fitted, factors, parts, targets in pieces:
+    for rows, cross_fitted, factors, parts, targets, is_trained in pieces:
         scores = np.stack([cross_fitted, rows.scores])
         for place, factor in factors.items():
             encoding = encoder.supervised[place]
             codes, own = encoding.locate(Column("", factor)), slice(*borders[place:][:2])
             scores[:, :, own] = tables[place][codes, parts], encoding.scores(codes)
         X = np.hstack([rows.positions, *scores])
-        filled.append((X, targets.values, targets.sample_weight))
-    X, y, s = map(np.concatenate, zip(*filled, strict=True))
-    return np.ascontiguousarray(X), y, s
+        filled.append((X, targets.values, targets.sample_weight, is_trained))
+    X, *others = map(np.concatenate, zip(*filled, strict=True))
+    return np.ascontiguousarray(X), *others

@@ -187,7 +187,7 @@ class TableEnsemble(Estimator):
                 folds, outcome.of_fold, started + for_mean
             )
             if refit:
-                outcome = refit(folds, candidates, outcome, started + for_refit)
+                folds, outcome = refit(folds, candidates, outcome, started + for_refit)
             self._ensemble = outcome.ensemble
             if levels is not None:
                 _check_levels(levels := np.array(levels, float), folds)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from .._ensemble.build import Outcome
+from .._ensemble.table import Folds
 from .._inputs.columns import Frame
 from .._inputs.features import is_dask
 from .._inputs.options import draw_seed
@@ -18,8 +19,7 @@ from .._inputs.sample_weight import check_some_weight
 from .classes import count_hits
 from .quantities import pooled_r_squared, sum_errors
 
-# From the folds, the candidates, their outcome and a deadline, to that on all the rows.
-Refit = Callable[..., Outcome]
+Refit = Callable[..., tuple[Folds, Outcome]]  # `refit`, with its table given
 
 
 class ScoreOnDask:
@@ -93,7 +93,7 @@ def draw_sample(
     )
     table = DaskTable(X, y, sample_weight, model._task())
     sample = table.sample(partial(draw_seed, model.random_state), cleanup)
-    return *sample, partial(refit, table) if len(sample[1]) < table.n_rows else None
+    return *sample, partial(refit, table) if table.is_sampled else None
 
 
 def for_workers(model: Any, X: Any, finish: Any, method: Any) -> Callable[[Frame], Any]:

@@ -18,8 +18,9 @@ from .dask import is_shuffled, measure_all, read_targets
 from .data import Task
 from .labels import Labels, read_labels
 
-# A sample's rows, unless that makes too many values. A rare class adds up to so many.
-_ROWS, _VALUES, _ROWS_OF_RARE = 100_000, 10**7, 200
+# So many rows are drawn, unless that makes too many values, and some more of a rare class.
+_ROWS, _VALUES, _ROWS_OF_RARE = 120_000, 10**7, (30, 1000)
+_HELD_OUT = 1 / 6  # of those. The others are the sample.
 
 # The same rows of X, which is still raw, and of y and the sample weights.
 Piece = tuple[Any, Any, Array]
@@ -38,7 +39,7 @@ class DaskTable:
         self.pieces = [
             read(*(data.between(*rows) for data in given)) for rows in pairwise(self.cuts)
         ]
-        self._share = min(_ROWS, _VALUES / X.shape[1]) / self.n_rows
+        self._n_drawn = min(_ROWS, _VALUES / X.shape[1])
 
     def map(self, function: Callable[..., Any], *others: Any) -> list[Any]:
         """Return a delayed `function` of each piece, and of its item of the `others`."""
@@ -50,7 +51,7 @@ class DaskTable:
             return list(dask.compute(*self.map(function, *others)))
 
     def sample(self, seed: Callable[[], int], cleanup: ExitStack) -> Piece:
-        """Draw rows whose weights stand for all, and describe the whole."""
+        """Draw the sample and the `held_out` rows, each with weights that stand for all."""
         if is_shuffled(self.pieces[0]):  # or the sample's rows could not be found again
             self.pieces = cleanup.enter_context(persisted(self.pieces))
         tasks, counts, counted = zip(
@@ -61,23 +62,32 @@ class DaskTable:
             list(self.task.cautions())  # raises if every row is a class of its own
         self.n_counted = int(sum(counted))
         self.mean_weight = self.task.m / max(self.n_counted, 1)
-        chances = np.maximum(self._share, _ROWS_OF_RARE / strata.totals).clip(max=1)
-        self.seed = seed() if self._share < 1 else 0
-        draw = partial(_draw, strata.classes, chances, self.seed)
-        self.picked, X, y, s = zip(*self.compute(draw, self.cuts), strict=True)
-        sample = _join(list(filter(len, X))), np.concatenate(y), np.concatenate(s)
+        n_rows, sizes = self._n_drawn, strata.totals
+        n_rows *= 1 + (2 * n_rows >= self.n_rows)  # all, if a refit would add little
+        least = np.clip(n_rows / len(sizes), *_ROWS_OF_RARE)
+        drawn = np.maximum(n_rows / self.n_rows, least / sizes).clip(max=1)
+        self.is_sampled = bool((drawn < 1).any())
+        held = drawn * _HELD_OUT * (sizes > _ROWS_OF_RARE[0]) * self.is_sampled
+        self.seed = seed() if self.is_sampled else 0
+        draw = partial(_draw, strata.classes, np.array([0 * held, held, drawn]), self.seed)
+        held_out, sampled = zip(*self.compute(draw, self.cuts), strict=True)
+        (self.held, self.held_out), (self.picked, sample) = map(_join, (held_out, sampled))
         if not isinstance(self.task, Classification):  # the networks keep its units
             self.task = self.task.describe(*sample[1:])
         return sample
 
 
-def _join(parts: list[Any]) -> Any:
+def _join(drawn: Any) -> tuple[Any, Piece]:
+    """Return the numbers of each piece's rows, and all the rows as one piece."""
+    rows, parts, y, s = zip(*drawn, strict=True)
+    parts = tuple(filter(len, parts)) or parts[:1]
     if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
+        return rows, (np.concatenate(parts), np.concatenate(y), np.concatenate(s))
     # Categories that differ between partitions would not stay categories.
     coded = {name for part in parts for name in part.select_dtypes("category")}
     plain = [part.astype(dict.fromkeys(coded, object)) for part in parts]
-    return pd.concat(plain, ignore_index=True).astype(dict.fromkeys(coded, "category"))
+    X = pd.concat(plain, ignore_index=True).astype(dict.fromkeys(coded, "category"))
+    return rows, (X, np.concatenate(y), np.concatenate(s))
 
 
 # The rest runs on the workers.
@@ -101,8 +111,12 @@ def _describe(task: Task, piece: Piece) -> tuple[Task, Classification, Any]:
     return task.describe(y, s), Classification().describe(_strata(y), None), np.sum(s > 0)
 
 
-def _draw(strata: Array, chances: Array, seed: int, piece: Piece, start: int) -> Any:
-    X, y, s = piece
-    chance = chances[_strata(y).recode(strata).codes]
-    rows = np.flatnonzero(np.random.default_rng([seed, start]).random(len(s)) < chance)
-    return rows, X.take(rows, axis=0), np.asarray(y[rows]), (s / chance)[rows]
+def _draw(strata: Array, borders: Array, seed: int, piece: Piece, start: int) -> Any:
+    """Return the rows whose random number lies between two of their stratum's `borders`."""
+    (X, y, s), found = piece, []
+    numbers = np.random.default_rng([seed, start]).random(len(s))
+    for low, high in pairwise(borders[:, _strata(y).recode(strata).codes]):
+        rows = np.flatnonzero((low <= numbers) & (numbers < high))
+        weights = s[rows] / (high - low)[rows]
+        found.append((rows, X.take(rows, axis=0), np.asarray(y[rows]), weights))
+    return found

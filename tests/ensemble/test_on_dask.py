@@ -39,7 +39,7 @@ NEW, NEW_SCORE = customers(4000, seed=1)
 @pytest.fixture(autouse=True)
 def _small_sample():
     with (
-        patch.multiple(dask_table, _ROWS=400, _ROWS_OF_RARE=40),
+        patch.multiple(dask_table, _ROWS=600, _ROWS_OF_RARE=(30, 60)),
         dask.config.set(scheduler="synchronous"),
     ):
         yield
@@ -91,11 +91,11 @@ def test_no_row_is_trained_on_a_score_of_its_own_y(text_features):
     table = pd.DataFrame({"code": codes, "x": rng.normal(size=2000)})
 
     def spy(encoder, *others):
-        X, y, _ = group = true_join(encoder, *others)
+        X, y, *_ = group = true_join(encoder, *others)
         groups.append(np.column_stack([y, X[:, len(encoder.histograms) :]]))
         return group
 
-    with patch.object(spread, "_join", spy), patch.object(dask_table, "_ROWS", 1000):
+    with patch.object(spread, "_join", spy), patch.object(dask_table, "_ROWS", 900):
         model = regressor(text_features=text_features)
         model.fit(lazy(table), table.x.to_numpy() / 2 + rng.normal(size=2000))
     trained_on, as_new = np.split(np.corrcoef(np.vstack(groups).T)[0, 1:], 2)
