@@ -39,6 +39,7 @@ SECTIONS = {
     "adam": workflows.adam,
     "dask": cluster.scaling,
     "parquet": cluster.parquet,
+    "ensemble-dask": cluster.ensemble,
 }
 
 

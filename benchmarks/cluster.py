@@ -1,5 +1,6 @@
 """Training on a Dask cluster of two one-thread workers."""
 
+import hashlib
 import logging
 import tempfile
 import time
@@ -14,11 +15,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import Client
+from sklearn.metrics import log_loss
 
-from sklearn_bp import BPClassifier
+from sklearn_bp import BPClassifier, BPEnsembleClassifier
 from sklearn_bp._estimators import single
 
 from . import datasets
+from .ensembles import mixed
 from .measure import in_new_process, peak_growth, seconds, table, timed
 
 N_ROWS = 2_000_000
@@ -111,3 +114,57 @@ def parquet(n_files=50, rows_per_file=100_000, limit=800e6):
         f"workers limited to {limit / 1e9:.1f} GB each: {model.n_iter_} iterations took "
         f"{spent:.0f} s, set-up included, and reached a held-out accuracy of {score:.1%}."
     )
+
+
+def _hashed(n_rows, n_tested):
+    """Return training rows sorted by class, and test rows, with hashes for levels."""
+    X, y = mixed(n_rows + n_tested)
+    for name in X.select_dtypes("category"):
+        X[name] = X[name].cat.rename_categories(
+            lambda level: hashlib.sha512(level.encode()).hexdigest()
+        )
+    X["label"] = y
+    return X[:n_rows].sort_values("label", kind="stable"), X[n_rows:]
+
+
+def _fit_ensemble(frame):
+    model, spent = BPEnsembleClassifier(random_state=0), []
+    X, y = frame.drop(columns="label"), frame["label"]
+    growth = peak_growth(lambda: spent.append(timed(model.fit, X, y)))
+    return model, spent[0], growth
+
+
+def _fit_files(folder, limit):
+    with _client(memory_limit=limit):
+        return _fit_ensemble(dd.read_parquet(folder))
+
+
+def ensemble(n_files=84, rows_per_file=10_000, limit=600e6, n_sampled=100_000):
+    train, test = _hashed(n_files * rows_per_file, 200_000)
+    as_text = dict.fromkeys(train.select_dtypes("category"), str)
+    with tempfile.TemporaryDirectory() as folder:
+        for index in range(n_files):
+            part = train.iloc[index * rows_per_file :][:rows_per_file].astype(as_text)
+            path = Path(folder) / f"{index:03}.parquet"
+            part.to_parquet(path, index=False, compression=None, use_dictionary=False)
+        size = sum(path.stat().st_size for path in Path(folder).iterdir())
+        fits = {"on Dask": in_new_process(_fit_files, folder, limit)}
+    fits["in memory"] = in_new_process(_fit_ensemble, train)
+    sample = train.sample(n_sampled, random_state=0)
+    fits[f"{n_sampled:,} rows alone"] = in_new_process(_fit_ensemble, sample)
+    y = test.pop("label")
+    losses = {name: log_loss(y, fit[0].predict_proba(test)) for name, fit in fits.items()}
+    rows = [
+        [
+            name,
+            f"{losses[name]:.4f}",
+            f"{losses[name] / losses['in memory']:.3f}",
+            seconds(spent),
+            f"{growth:,.0f} MB",
+        ]
+        for name, (_, spent, growth) in fits.items()
+    ]
+    return (
+        f"{len(train):,} rows in {size / 1e9:.2f} GB of Parquet files, on two workers "
+        f"limited to {limit / 1e9:.1f} GB each:\n\n"
+    ) + table(["fit", "test log loss", "÷ in memory", "time", "client grows"], rows)
