@@ -63,6 +63,8 @@ def refit(
         return folds, outcome
     held_out = X, spread.task.read(y), s
     tested = targets_of(held_out, spread.task, folds.tested, s.mean())
+    if folds.reach is not None:  # rows from all times cannot tell which family forecasts
+        candidates = [candidates[np.argmax(outcome.weights)]]
     with ExitStack() as cleanup:
         encoder, rows, refitted = _train(spread, folds, candidates, deadline, cleanup)
         held = encoder.encode(Frame(X), quiet)

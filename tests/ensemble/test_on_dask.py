@@ -40,7 +40,7 @@ NEW, NEW_SCORE = customers(4000, seed=1)
 def _small_sample():
     with (
         patch.multiple(dask_table, _ROWS=600, _ROWS_OF_RARE=(30, 60)),
-        dask.config.set(scheduler="synchronous"),
+        dask.config.set(scheduler=dask.get),
     ):
         yield
 
@@ -272,7 +272,7 @@ def test_a_lost_worker_costs_only_time_and_the_model_needs_no_dask(client):
         return true_sum(*arguments)
 
     with (
-        dask.config.set(scheduler="synchronous"),
+        dask.config.set(scheduler=dask.get),
         patch.object(dask_table, "group_borders", lambda *_: [(0, 1500), (1500, 3000)]),
     ):
         expected = regressor().fit(frame[["shop", "x"]], frame.y).predict(table)
