@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from .._ensemble.build import Outcome
+from .._ensemble.model import Ensemble
 from .._ensemble.table import Folds
 from .._inputs.columns import Frame
 from .._inputs.features import is_dask
@@ -53,7 +54,7 @@ class ScoreOnDask:
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
         from .._inputs.dask_table import DaskTable
 
-        predict = for_workers(self, X, self._decoder(), type(self._ensemble).predict)
+        predict = for_workers(self, X, self._decoder(), Ensemble.predict)
         measure = count_hits if is_classifier(self) else sum_errors
         table = DaskTable(X, y, sample_weight, self._task())
         parts = table.compute(partial(_measure, measure, predict))

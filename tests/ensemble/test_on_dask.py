@@ -20,6 +20,7 @@ import pytest
 from helpers import tasks_on, wait_until
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import KFold
 from tables import customers, ensemble, regressor
@@ -193,6 +194,17 @@ def test_each_row_is_encoded_once_and_the_members_share_their_passes():
     assert 5 < passes.call_count < 70
 
 
+def test_a_shuffle_runs_once_for_the_sample_and_the_refit():
+    def note(part):
+        runs.append(len(part))
+        return part
+
+    runs, frame = [], lazy(X.assign(y=SCORE)).shuffle("age", shuffle_method="disk")
+    frame = frame.map_partitions(note, meta=frame._meta)
+    assert regressor().fit(frame[list(X)], frame.y).score(NEW, NEW_SCORE) > 0.85
+    assert sum(runs) == 2 * 4000  # and once for the partitions' lengths
+
+
 def test_predictions_are_lazy_and_those_in_memory():
     table, s = NEW[:200], np.arange(200.0)
     labels, keep = np.where(SCORE > 0, "yes", "no"), slice(50, None)
@@ -201,6 +213,8 @@ def test_predictions_are_lazy_and_those_in_memory():
         (ensemble(), labels, ["predict", "predict_proba", "predict_log_proba"]),
         (regressor(quantiles=[0.2, 0.8]), SCORE, ["predict", "predict_quantiles"]),
     ]:
+        with pytest.raises(NotFittedError):
+            model.score(frame, y[50:200])
         model.fit(X[:200], y[:200])
         for method in (getattr(model, name) for name in methods):
             with patch.object(
