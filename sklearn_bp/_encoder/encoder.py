@@ -120,16 +120,19 @@ class Encoder:
     def slots(self, rows: Encoded) -> Matrix:
         """Return a CSR row of slots for each."""
         (positions, scores, _), first = rows, self._borders
+        n, width = positions.shape[1], 2 * positions.shape[1] + scores.shape[1]
+        data, indices = (np.empty((len(scores), width), t) for t in (np.float32, np.int32))
+        positions = np.ascontiguousarray(positions)
         below = np.floor(positions)
         share, slots = positions - below, below.astype(np.int32) + first[:-1]
-        extra = first[-1] + np.arange(scores.shape[1], dtype=np.int32)
-        indices = np.hstack([slots, slots + 1, np.broadcast_to(extra, scores.shape)])
-        data = np.hstack([1 - share, share, scores], dtype=np.float32)
-        filled = data != 0
-        starts = np.zeros(len(data) + 1, np.int32)
-        np.cumsum(filled.sum(axis=1), out=starts[1:])
+        np.concatenate([1 - share, share, scores], axis=1, out=data)
+        indices[:, :n], indices[:, n : 2 * n] = slots, slots + 1
+        indices[:, 2 * n :] = first[-1] + np.arange(scores.shape[1])
+        starts = np.arange(0, data.size + 1, width, dtype=np.int32)
         shape = len(data), first[-1] + scores.shape[1]
-        return sparse.csr_array((data[filled], indices[filled], starts), shape)
+        matrix = sparse.csr_array((data.ravel(), indices.ravel(), starts), shape)
+        matrix.eliminate_zeros()
+        return matrix
 
     @cached_property
     def owners(self) -> Array:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from .members import Member, map_inputs, train_member
 from .model import Ensemble
 from .output import Output
 from .search import Candidate
-from .selection import greedy_weights, nested_weights
+from .selection import greedy_weights, nested_weights, share_out
 from .table import Folds, Table
 
 # The candidates of the average, each with its weight.
@@ -75,13 +75,14 @@ def combine(folds: Folds, candidates: list[Candidate], deadline: float) -> Outco
     def of_fold(index: int) -> Ensemble:
         encoder = folds.encoder(index, all_rows=True)
         trend = folds.trend(folds[index].train).times(share) if share else None
-        return Ensemble(encoder, stacks_of(table, encoder, picks, [index]), output, trend)
+        own = [(w, c._replace(members=[c.members[index]])) for w, c in picks]
+        return Ensemble(encoder, stacks_of(table, encoder, own), output, trend)
 
-    encoder, refitted = _on_all_rows(folds, picks, deadline)
+    kept = zip(picks, share_out(weights[weights > 0], len(folds)), strict=True)
+    fewer = [(w, c._replace(members=[c.members[i] for i in own])) for (w, c), own in kept]
+    encoder, refitted = _on_all_rows(folds, fewer, deadline)
     trend = folds.trend().times(share) if share else None
-    ensemble = Ensemble(
-        encoder, stacks_of(table, encoder, refitted, range(len(folds))), output, trend
-    )
+    ensemble = Ensemble(encoder, stacks_of(table, encoder, refitted), output, trend)
     if head.has_log_link:
         counted = np.flatnonzero(table.targets.sample_weight)
         fitted = ensemble.average(folds.encode(encoder, counted))
@@ -144,14 +145,12 @@ def for_refit(table: Table, ramps: bool, scale: Array) -> Array:
     return scale
 
 
-def stacks_of(
-    table: Table, encoder: Encoder, picks: Picks, folds: Sequence[int]
-) -> list[Stack]:
-    """Stack the members of `folds`, with their first layers moved onto the slots."""
+def stacks_of(table: Table, encoder: Encoder, picks: Picks) -> list[Stack]:
+    """Stack the members, with their first layers moved onto the slots."""
     families: dict[Any, list[tuple[float, Member]]] = defaultdict(list)
     for weight, (recipe, members, _) in picks:
         families[recipe.ramps, recipe.activation, recipe.layers] += [
-            (weight / len(folds), members[fold]) for fold in folds
+            (weight / len(members), member) for member in members
         ]
     stacks = []
     for (ramps, activation, _), family in families.items():

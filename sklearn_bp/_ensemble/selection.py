@@ -6,6 +6,8 @@ from .._network.arrays import Array
 from .targets import Targets
 
 _PICKS = 20
+# More networks would make predicting slower, and lower the loss by only 0.05%.
+_NETWORKS, _NETWORKS_PER_FOLD = 15, 3
 
 
 def greedy_weights(outcomes: Array, targets: Targets) -> Array:
@@ -29,3 +31,15 @@ def nested_weights(outcomes: Array, targets: Targets, parts: Array) -> Array:
         own = parts == part
         weights[own] = greedy_weights(outcomes[..., ~own], targets.take(~own))
     return weights.T
+
+
+def share_out(weights: Array, n_folds: int) -> list[Array]:
+    """Return the folds whose networks each pick keeps: the more, the more it weighs.
+
+    The folds take turns, so that all the rows keep their say.
+    """
+    counts = np.ones(len(weights), int)
+    for _ in range(max(_NETWORKS, _NETWORKS_PER_FOLD * n_folds) - len(weights)):
+        counts[np.argmax(weights / (counts + 0.5) * (counts < n_folds))] += 1
+    counts = counts.clip(max=n_folds)
+    return np.split(np.arange(counts.sum()) % n_folds, np.cumsum(counts)[:-1])

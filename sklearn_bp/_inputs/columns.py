@@ -63,6 +63,12 @@ class Column(NamedTuple):
         """Return the values as categories."""
         return self.values if isinstance(self.values, Factor) else factorize(self.values)
 
+    def take(self, rows: Array) -> "Column":
+        """Return some rows of a column that `from_objects` has read."""
+        if isinstance(self.values, Factor):
+            return self._replace(values=self.values._replace(codes=self.values.codes[rows]))
+        return self._replace(values=self.values[rows])
+
 
 class Frame:
     """A table, whose columns are read one at a time and only when asked for."""
@@ -105,7 +111,11 @@ class Frame:
     def unpack(self) -> None:
         """Take a few rows out of pandas at once, since it is slow to hand over a column."""
         if self.shape[0] <= _FEW_ROWS and nw.dependencies.is_pandas_dataframe(self.native):
-            self._table = self.native.to_numpy(dtype=object)
+            # One row is quicker by itself, unless that gives its numbers a common type.
+            row = self.native.iloc[0] if self.shape[0] == 1 else None
+            is_exact = row is not None and row.dtype == object
+            rows = row if is_exact else self.native
+            self._table = rows.to_numpy(dtype=object).reshape(self.shape)
 
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self.names)))
@@ -152,8 +162,13 @@ def _from_series(series: Any) -> Column:
             dtype.is_integer() and values.dtype.kind == "f" and (abs(values) > 2**53).any()
         ):
             return _from_array(values, series.name)
-    column = from_objects(series.to_list(), series.name)
-    return column._replace(is_category=isinstance(dtype, nw.Categorical | nw.Enum))
+    is_category, native = isinstance(dtype, nw.Categorical | nw.Enum), series.to_native()
+    if series.implementation.is_pandas() and native.dtype != object:
+        codes, distinct = native.factorize(use_na_sentinel=False)
+        column = from_objects(distinct.tolist(), series.name).take(codes)
+    else:
+        column = from_objects(series.to_list(), series.name)
+    return column._replace(is_category=is_category)
 
 
 def _from_array(values: Array, name: Any) -> Column:
@@ -169,7 +184,10 @@ def _from_array(values: Array, name: Any) -> Column:
         if kind == "m":
             return Column("durations", seconds, exact=values)
         return Column("dates", seconds, zone="naive", exact=values)
-    return from_objects(values.tolist(), name)
+    items = values.tolist()
+    if all(type(item) is float for item in items):
+        return Column("numbers", np.array(items))
+    return from_objects(items, name)
 
 
 def from_objects(values: list[Any], name: Any) -> Column:
@@ -209,6 +227,8 @@ def from_objects(values: list[Any], name: Any) -> Column:
 def _from_object(value: Any) -> tuple[str, Any]:
     if type(value) is str:
         return "text", value
+    if type(value) is int:
+        return "numbers", value
     if isinstance(value, enum.Enum) and isinstance(value.value, str):
         return "text", value.value
     if isinstance(value, bytes):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from .columns import Column, Factor, from_objects
+from .columns import Column, from_objects
 
 _GAPS = {"", "?", "-", "na", "n/a", "<na>", "nan", "nat", "none", "null"}
 _LETTERS = r"[^\W\d]{3,10}\.?"
@@ -49,9 +49,7 @@ def read_dates(column: Column, name: Any) -> Column:
         )
 
     levels, codes, _ = column.levels()
-    dates = from_objects(list(map(read, levels)), name)
-    found = dates.levels()
-    return dates._replace(values=Factor(found.levels, found.codes[codes]))
+    return from_objects(list(map(read, levels)), name).take(codes)
 
 
 def loosely(level: Any) -> str:
