@@ -147,7 +147,7 @@ def importances():
     names = tables.OPEN + tables.REGRESSION
     found = on_each_core(_steadiness_of, names)
     return (
-        f"The importances of two seeds correlate at {np.median(found):.3f} in the median of "
-        f"{len(names)} open tables, and at {min(found):.2f} on the worst, "
+        f"The importances of two seeds correlate at {np.median(found):.3f} in the median "
+        f"of {len(names)} open tables, and at {min(found):.2f} on the worst, "
         f"{names[np.argmin(found)]}."
     )

@@ -1,6 +1,7 @@
 """What the other parts may ask of an encoding."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -65,25 +66,27 @@ class Histogram(Encoding):
     def feature_map(self, share: Array, covariance: Array, ramps: bool) -> Array:
         """Return a row of features per slot, given the slots' means and covariance."""
 
-    def features(self, positions: Array, ramps: bool) -> Features:
-        """Return the features, centred on the rows at these positions."""
+    def features(self, positions: Array, ramps: Iterable[bool]) -> Iterator[Features]:
+        """Yield the features for each of `ramps`, centred on rows at these positions."""
         square = self._mean_square(positions)
         share = square.sum(axis=0)
         covariance = square - np.outer(share, share)
-        values = self.feature_map(share, covariance, ramps)
-        values = values - share @ values
-        if not share[-1]:
-            values[-1] = 0  # what training never saw counts as the average
-        # Rounded, so that a change of units, which moves the last bits, changes nothing.
-        values = values.astype(np.float32).astype(float)
-        return Features(values, values.T @ covariance @ values)
+        for has_ramps in ramps:
+            values = self.feature_map(share, covariance, has_ramps)
+            values = values - share @ values
+            if not share[-1]:
+                values[-1] = 0  # what training never saw counts as the average
+            # Rounded, since a change of units moves the last bits.
+            values = values.astype(np.float32).astype(float)
+            yield Features(values, values.T @ covariance @ values)
 
     def _mean_square(self, positions: Array) -> Array:
         """Return the mean of s·sᵀ over the rows' slots s, which is tridiagonal."""
-        share, below = np.modf(positions.astype(float))
+        below = positions.astype(np.intp)
+        share = positions.astype(float) - below
 
         def mean(values: Array) -> Array:
-            return np.bincount(below.astype(int), values, self.width) / len(positions)
+            return np.bincount(below, values, self.width) / len(positions)
 
         beside = np.diag(mean(share * (1 - share))[:-1], 1)
         diagonal = mean((1 - share) ** 2) + np.roll(mean(share**2), 1)

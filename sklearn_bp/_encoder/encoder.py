@@ -66,7 +66,7 @@ class Encoder:
         encoder = cls(
             schema.kinds, schema.zones, schema.time_column, histograms, supervised
         )
-        return encoder, np.column_stack(positions), located
+        return encoder, np.transpose(positions), located
 
     def fit(
         self, located: Iterable[Any], y: Array, sample_weight: Array, parts: Array
@@ -133,6 +133,12 @@ class Encoder:
         matrix = sparse.csr_array((data.ravel(), indices.ravel(), starts), shape)
         matrix.eliminate_zeros()
         return matrix
+
+    def by_column(self, slots: Matrix) -> Matrix:
+        """Part rows of slots into a row for each column and sample, in that order."""
+        slots, (n_rows, width) = slots.tocoo(), slots.shape
+        where = self.owners[slots.col] * n_rows + slots.row, slots.col
+        return sparse.csr_array((slots.data, where), (len(self.kinds) * n_rows, width))
 
     @cached_property
     def owners(self) -> Array:

@@ -33,18 +33,20 @@ class Knots(Histogram):
         numbers = values.numbers()[counted]
         if not len(numbers := numbers[~np.isnan(numbers)]):
             return None
-        below, above = _codes(numbers), -_codes(-numbers)
+        distinct, counts = np.unique(numbers, return_counts=True)
+        below, above = _codes(distinct, counts), -_codes(-distinct[::-1], counts[::-1])
+        if not len(codes := np.concatenate([below, above])):
+            return cls(column, aspect, _knots(distinct, counts, n_bins), [])
         low, high = below.max(initial=-np.inf), above.min(initial=np.inf)
-        if not len(codes := np.r_[below, above]):
-            return cls(column, aspect, _knots(numbers, n_bins), [])
-        amounts = numbers[(low < numbers) & (numbers < high)]
-        low, high = amounts.min(), amounts.max()
+        amounts = (low < distinct) & (distinct < high)
+        distinct, counts = distinct[amounts], counts[amounts]
+        low, high = distinct[[0, -1]]
         with np.errstate(over="ignore"):
             far = np.nan_to_num([low - 1e6 * (high - low), high + 1e6 * (high - low)])
         codes = np.where(np.isinf(codes), codes.clip(*far), codes)
         # The true ends are knots too, or the tails would lie on the way to a code.
         ends = [low] * len(below) + [high] * len(above)
-        knots = np.unique(np.r_[_knots(amounts, n_bins), ends, codes])
+        knots = np.unique(np.r_[_knots(distinct, counts, n_bins), ends, codes])
         return cls(column, aspect, knots, np.flatnonzero(np.isin(knots, codes)).tolist())
 
     @property
@@ -91,38 +93,36 @@ def _scale_robustly(values: Array, counts: Array) -> Array:
     low, median, high = values[
         np.searchsorted(np.cumsum(counts) / counts.sum(), _QUARTILES)
     ]
-    distance = abs(values - median)
-    spread = 1.5 * (high - low) or 2 * np.median(distance[distance > 0])
+    spread = 1.5 * (high - low) or 2 * np.median(abs(values - median)[values != median])
     with np.errstate(over="ignore"):
         t = np.arcsinh(((values - median) / spread).clip(-1e30, 1e30))
-    t -= np.average(t, weights=counts)
-    z = t / (np.sqrt(np.average(t**2, weights=counts)) or 1)
+    t -= (t * counts).sum() / counts.sum()
+    z = t / (np.sqrt((t**2 * counts).sum() / counts.sum()) or 1)
     return np.asarray(z / np.sqrt(1 + (z / 6) ** 2))
 
 
-def _codes(values: Array) -> Array:
+def _codes(distinct: Array, counts: Array) -> Array:
     """Return those of the lowest values that are infinite, or recur far below the rest."""
-    distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= 2 * _MAX_CODES + 2:
         return np.empty(0)
-    halves, lowest = distinct / 2, slice(_MAX_CODES)
-    jumps = np.diff(halves)[lowest] / _FAR > halves[-1 - _MAX_CODES] - halves[_MAX_CODES]
+    halves = distinct[: _MAX_CODES + 1] / 2
+    jumps = np.diff(halves) / _FAR > distinct[-1 - _MAX_CODES] / 2 - halves[-1]
     jumps[0] |= distinct[0] < 0 <= distinct[1]  # as −1 among counts
     is_far = np.logical_or.accumulate(jumps[::-1])[::-1]
-    return np.asarray(
-        distinct[lowest][is_far & ((counts > 1) | np.isinf(distinct))[lowest]]
-    )
+    lowest = distinct[:_MAX_CODES]
+    return np.asarray(lowest[is_far & ((counts[:_MAX_CODES] > 1) | np.isinf(lowest))])
 
 
-def _knots(values: Array, n_bins: int) -> Array:
+def _knots(distinct: Array, counts: Array, n_bins: int) -> Array:
     """Pick values that occur: at quantiles, along the tails, and beside frequent ones."""
-    distinct, counts = np.unique(values, return_counts=True)
+    ranks, n_rows = np.cumsum(counts), counts.sum()
     if len(distinct) > n_bins + 1:
         # Beyond the last knot all is flat. Or one odd row would set the slope of a tail.
-        beyond = int(min(_TAIL_SHARE * len(values), _TAIL_ROWS))
-        ends = np.partition(values, [beyond, -1 - beyond])[[beyond, -1 - beyond]]
-        if ends[0] < ends[1]:
-            distinct, counts = np.unique(values.clip(*ends), return_counts=True)
+        beyond = int(min(_TAIL_SHARE * n_rows, _TAIL_ROWS))
+        low, high = ranks.searchsorted([beyond + 1, n_rows - beyond])
+        if low < high:
+            distinct, ranks = distinct[low : high + 1], np.append(ranks[low:high], n_rows)
+            counts = ranks - np.append(0, ranks[:-1])
     if not np.isfinite(distinct[[0, -1]]).all():
         # An infinity stands one range beyond the finite values.
         finite = distinct[np.isfinite(distinct)]
@@ -132,10 +132,10 @@ def _knots(values: Array, n_bins: int) -> Array:
             distinct = np.nan_to_num(distinct.clip(low - reach, high + reach))
     if len(distinct) <= n_bins + 1:
         return distinct
-    quantiles = np.searchsorted(np.cumsum(counts), np.linspace(0, len(values), n_bins + 1))
+    quantiles = ranks.searchsorted(np.linspace(0, n_rows, n_bins + 1))
     tails = np.searchsorted(_scale_robustly(distinct, counts), np.arange(-5, 6))
     tails = tails[(tails < quantiles[1]) | (tails > quantiles[-2])]
     # A frequent value, such as 0 or −9999, may differ from both its neighbours.
-    frequent = np.flatnonzero(counts * n_bins >= len(values))
-    picked = np.r_[quantiles, tails, frequent - 1, frequent + 1]
+    frequent = np.flatnonzero(counts * n_bins >= n_rows)
+    picked = np.concatenate([quantiles, tails, frequent - 1, frequent + 1])
     return np.asarray(distinct[np.unique(picked.clip(0, len(distinct) - 1))])

@@ -105,9 +105,10 @@ def repeated_levels(
 ) -> tuple[list[Any], float]:
     """Return those that occur twice or more, by frequency, and the share of the rest."""
     factor = values.levels()
-    codes, first, counts = np.unique(
-        factor.codes[counted], return_index=True, return_counts=True
-    )
+    codes = factor.codes[counted]
+    counts = np.bincount(codes)
+    first = np.full(len(counts), len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
     order = np.lexsort([first, -counts])[: np.count_nonzero(counts > 1)][:most]
     rare_share = float(1 - counts[order].sum() / counts.sum())
-    return [factor.levels[code] for code in codes[order]], rare_share
+    return [factor.levels[code] for code in order], rare_share

@@ -10,6 +10,7 @@ from .levels import GAP_SPELLINGS
 from .words import digests
 
 _BINS = 10  # for the population stability index
+_SHARES = np.linspace(0, 1, 2 * _BINS + 1)
 _FEWEST_IN_BIN = 10  # rows of a level
 _MAX_LEVELS = 50_000
 
@@ -37,11 +38,10 @@ class Profile(NamedTuple):
     def of(cls, column: Column, counted: Array, has_order: bool) -> Self:
         """Count the rows that are `counted`."""
         values = (column if has_order else digests(column)).numbers()[counted]
-        known = values[~np.isnan(values)]
+        known = _ascending(values)
         if has_order and len(known):
-            shares = np.linspace(0, 1, 2 * _BINS + 1)
-            keys = np.unique(np.quantile(np.nan_to_num(known), shares, method="nearest"))
-            return cls(keys, _count_numbers(keys, values), True)
+            keys = np.unique(known[np.rint(_SHARES * (len(known) - 1)).astype(int)])
+            return cls(keys, _count_numbers(keys, known, len(values)), True)
         keys, counts = np.unique(known, return_counts=True)
         kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
         # New levels come about as often as levels that were seen once (Good and Turing).
@@ -54,7 +54,8 @@ class Profile(NamedTuple):
         """Compare new rows."""
         before = self.counts.copy()
         if self.has_order:
-            now = _count_numbers(self.keys, column.numbers())
+            values = column.numbers()
+            now = _count_numbers(self.keys, _ascending(values), len(values))
             middles = np.cumsum(before[:-1]) - before[:-1] / 2
             bins = np.r_[_BINS * middles // before[:-1].sum(), _BINS + 1].astype(int)
             new, outside = 0, now[0] + now[-2]
@@ -85,11 +86,15 @@ class Profile(NamedTuple):
         return np.bincount(codes, minlength=len(self.counts))
 
 
-def _count_numbers(keys: Array, values: Array) -> Array:
-    known = np.nan_to_num(values[~np.isnan(values)])
-    codes = np.searchsorted(keys, known) + np.searchsorted(keys, known, "right")
-    gaps = np.full(len(values) - len(known), 2 * len(keys) + 1)
-    return np.bincount(np.r_[codes, gaps], minlength=2 * len(keys) + 2).astype(float)
+def _ascending(values: Array) -> Array:
+    """Sort those that are no gaps, and make them finite."""
+    most = np.finfo(float).max
+    return np.sort(values[~np.isnan(values)]).clip(-most, most)
+
+
+def _count_numbers(keys: Array, known: Array, n_rows: int) -> Array:
+    ranks = np.array([known.searchsorted(keys, side) for side in ("left", "right")])
+    return np.diff(np.concatenate([[0.0], ranks.T.ravel(), [len(known), n_rows]]))
 
 
 def _stability_index(before: Array, now: Array) -> float:

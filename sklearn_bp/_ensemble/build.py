@@ -13,15 +13,17 @@ from .._network.arrays import Array
 from .._network.stack import Stack
 from .._rows.threads import borrowing_threads
 from .features import block_diagonal
-from .members import Member, map_inputs, train_member
+from .members import Member, map_inputs
 from .model import Ensemble
 from .output import Output
-from .search import Candidate
+from .search import Candidate, Workers
 from .selection import greedy_weights, nested_weights, share_out
 from .table import Folds, Table
 
 # The candidates of the average, each with its weight.
 Picks = list[tuple[float, Candidate]]
+
+_REFIT_ITERATIONS = 25
 
 
 class HeldOut(NamedTuple):
@@ -45,8 +47,10 @@ class Outcome(NamedTuple):
 
 
 @borrowing_threads
-def combine(folds: Folds, candidates: list[Candidate], deadline: float) -> Outcome:
-    """Pick the average of the `candidates`, and judge it."""
+def combine(
+    folds: Folds, candidates: list[Candidate], workers: Workers | None, deadline: float
+) -> Outcome:
+    """Pick the average of the `candidates`, and judge it. Any `workers` refit it."""
     table, rows, tested, head = folds.table, folds.held_out, folds.tested, folds.tested.head
 
     def forecasts() -> Iterator[Array]:
@@ -80,7 +84,7 @@ def combine(folds: Folds, candidates: list[Candidate], deadline: float) -> Outco
 
     kept = zip(picks, share_out(weights[weights > 0], len(folds)), strict=True)
     fewer = [(w, c._replace(members=[c.members[i] for i in own])) for (w, c), own in kept]
-    encoder, refitted = _on_all_rows(folds, fewer, deadline)
+    encoder, refitted = _on_all_rows(folds, fewer, workers, deadline)
     trend = folds.trend().times(share) if share else None
     ensemble = Ensemble(encoder, stacks_of(table, encoder, refitted), output, trend)
     if head.has_log_link:
@@ -107,31 +111,37 @@ def cv_predictions(folds: Folds, outcome: Outcome) -> Array:
     return result
 
 
-def _on_all_rows(folds: Folds, picks: Picks, deadline: float) -> tuple[Encoder, Picks]:
-    """Fit the encoder on all the rows, and refit the members if no fold had some of them.
+def _on_all_rows(
+    folds: Folds, picks: Picks, workers: Workers | None, deadline: float
+) -> tuple[Encoder, Picks]:
+    """Fit the encoder on all the rows, and train the members further on them.
 
-    Splits in time order keep the newest rows, which matter most, from every member.
+    A large table gains little from that, unless some rows were in no training fold. Splits
+    in time order keep the newest rows, which matter most, from every member.
     """
-    rows = np.flatnonzero(folds.table.targets.sample_weight)
+    table, trained = folds.table, np.zeros(len(folds.parts), bool)
+    rows = np.flatnonzero(table.targets.sample_weight)
     encoder, whole = folds.fit(rows, rows[:1], 0)
-    trained = np.zeros(rows[-1] + 1, bool)
     for fold in folds:
         trained[fold.train] = True
-    if trained[rows].all():
+    saw_all, members = trained[rows].all(), [(c, m) for _, c in picks for m in c.members]
+    least = 2 * sum(member.pace for _, member in members)
+    if not workers or (saw_all and folds.is_sampled) or time.monotonic() + least > deadline:
         return encoder, picks
 
-    def refit(candidate: Candidate, member: Member) -> Member:
-        if (left := deadline - time.monotonic()) <= 0:
-            return member
-        recipe = replace(candidate.recipe, all_rows=True)
-        scale = for_refit(folds.table, recipe.ramps, member.scale)
-        return train_member(folds.table, whole, recipe, scale, member.thetas, left)
-
-    order = np.random.default_rng(folds[0].seed).permutation(len(rows))
-    whole = whole._replace(rows=rows[order], scores=whole.scores[order])
+    whole = whole.take(np.random.default_rng(folds[0].seed).permutation(len(rows)))
+    tries = [
+        (
+            whole,
+            replace(c.recipe, max_iter=_REFIT_ITERATIONS) if saw_all else c.recipe,
+            for_refit(table, c.recipe.ramps, member.scale),
+            member.thetas,
+        )
+        for c, member in members
+    ]
+    refitted = iter(workers.train(table, tries, deadline))
     return encoder, [
-        (w, c._replace(members=[refit(c, member) for member in c.members]))
-        for w, c in picks
+        (w, c._replace(members=[next(refitted) for _ in c.members])) for w, c in picks
     ]
 
 

@@ -60,12 +60,13 @@ def calibrate(
     ]
     inner = Folds(
         make_folds(splits, targets, rng),
-        Table.of(wider, positions, times, targets),
+        Table.of(wider, positions, times, targets, ramps=False),
         wider,
         [],
         parts,
     )
-    outcome = combine(inner, find_candidates(inner, workers, deadline, _RECIPES), deadline)
+    candidates = find_candidates(inner, workers, deadline, _RECIPES)
+    outcome = combine(inner, candidates, None, deadline)
 
     judged, (size, chance) = outcome.held_out.rows, outcome.held_out.predictions
     ratios = errors[judged] / (typical * size)

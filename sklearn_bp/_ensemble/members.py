@@ -43,6 +43,7 @@ class Member(NamedTuple):
     shrunk_scale: Array  # by which to multiply them next
     out_of_fold: Array  # z(L), for each item of `OpenFold.held_out`
     seconds: float
+    pace: float  # those for each iteration
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,14 @@ def train_member(
     starts = None
     if start is not None:
         starts = [unroll(map_inputs(start, components.of_features / scale[:, None]))]
-    network = data.architecture.network(train(data, config, starts).theta)
+    result = train(data, config, starts)
+    network = data.architecture.network(result.theta)
     thetas = map_inputs(network.thetas, components.of_features.T * scale)
     shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
     on_slots = _on_slots(network, components)
     z = np.array([on_slots.forward(slots)[1] for slots in fold.held_out])
-    return Member(thetas, scale, shrunk, z, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return Member(thetas, scale, shrunk, z, seconds, seconds / len(result.costs))
 
 
 def _training_set(
@@ -134,7 +137,7 @@ def _training_set(
     data, share = mapped(blocks, m), _ROWS_FOR_FACTORS / len(fold.rows)
     if share < 2 / 3:
         few = sampled(0, len(fold.rows), share)
-        (part,) = table.blocks(fold._replace(rows=fold.rows[few], scores=fold.scores[few]))
+        (part,) = table.blocks(fold.take(few))
         if part.m > share * m / 2:  # or it missed the rows of most weight
             data.samples = [mapped([part], part.m)]
     return data

@@ -11,14 +11,15 @@ import numpy as np
 from .._network.arrays import Array
 from .._network.heads import ClassHead, Head, Linear
 from .members import Member, Recipe, train_member
-from .table import Folds
+from .table import Folds, Table
 
+_PLAIN = Recipe(False, (32,), 10)
 # Each family's first try, by the first kind of head that fits. tanh levels off, which
 # guards against rows that are extreme in many columns at once.
 _FAMILIES = [
-    (ClassHead, [Recipe(True, (32, 32), 30), Recipe(False, (32,), 10)]),
+    (ClassHead, [Recipe(True, (32, 32), 30), _PLAIN]),
     (Linear, [Recipe(True, (32, 32), 4, "tanh"), Recipe(True, (32, 32), 10)]),
-    (Head, [Recipe(True, (32, 32), 10, "tanh"), Recipe(False, (32,), 10)]),
+    (Head, [Recipe(True, (32, 32), 10, "tanh"), _PLAIN]),
 ]
 
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
@@ -30,6 +31,8 @@ _WORTH_A_STEP = 0.995
 # Shrunk features bear a weaker penalty. The rounds end at a loss this far above the best.
 _SHRUNK_ALPHA_STEP, _SLACK = 1.4, 1.02
 _MAX_SHRINKS = 4
+# Under a deadline, the share of the time for searching on a sample of a large table.
+_SAMPLE_SHARE = 0.6
 MAX_CANDIDATES = 2 * (3 + _MAX_STEPS + _MAX_SHRINKS)
 
 
@@ -46,8 +49,9 @@ class Candidate(NamedTuple):
         return np.array(list(map(head.expected, z)))
 
 
-# Yields a recipe and the candidate that it builds on, and is sent the result.
-Search = Generator[tuple[Recipe, Candidate | None], Candidate, None]
+# A recipe, and the candidate that it builds on. A search is sent the result of each.
+Request = tuple[Recipe, Candidate | None]
+Search = Generator[Request, Candidate, None]
 # Runs jobs, each a function and its arguments, and returns their results in order.
 Run = Callable[[Iterable[tuple[Any, ...]]], list[Member]]
 
@@ -59,8 +63,18 @@ class Workers(NamedTuple):
     n_jobs: int
     report: Callable[[Candidate], None]
 
+    def train(self, table: Table, tries: list[Any], deadline: float) -> list[Member]:
+        """Call `train_member` with each try's fold, recipe, scale and start."""
+        seconds = _allowances(len(tries), self.n_jobs, deadline)
+        return self.run((train_member, table, *given, next(seconds)) for given in tries)
 
-def search_family(recipe: Recipe, sampled: bool) -> Search:
+
+def has_time_for_ramps(reading: float, n_rows: int, max_time: float | None) -> bool:
+    """Judge by the seconds spent reading. A round with ramps takes ten times as long."""
+    return max_time is None or max_time - reading > 10 * reading * min(1, 20_000 / n_rows)
+
+
+def search_family(recipe: Recipe) -> Search:
     """Look for the family's best candidate. All that it tries may be averaged."""
     first = yield recipe, None
     best = yield replace(recipe, alpha=recipe.alpha / _ALPHA_STEP), None
@@ -80,8 +94,6 @@ def search_family(recipe: Recipe, sampled: bool) -> Search:
         if tried.loss > _SLACK * best.loss:
             break
         best = min(best, tried, key=_loss)
-    if sampled:
-        yield replace(best.recipe, all_rows=True, max_iter=Recipe.max_iter), best
 
 
 def _loss(candidate: Candidate) -> float:
@@ -92,44 +104,77 @@ def find_candidates(
     folds: Folds, workers: Workers, deadline: float, recipes: list[Recipe] | None = None
 ) -> list[Candidate]:
     """Search the families side by side, so that their folds keep every worker busy."""
-    table = folds.table
-    sampled = any(len(fold.sample) < len(fold.train) for fold in folds)
-    head = table.targets.head
-    recipes = recipes or next(r for kind, r in _FAMILIES if isinstance(head, kind))
-    if len(folds[0].train) > _MANY_ROWS or table.targets.n_outputs > _MANY_OUTPUTS:
-        recipes = [
-            replace(
-                r,
-                layers=(_WIDE,) * len(r.layers),
-                max_iter=_LONG if r.ramps else r.max_iter,
-            )
-            for r in recipes
-        ]
-    searches = [search_family(recipe, sampled) for recipe in recipes]
+    end = time.monotonic()
+    end += (deadline - end) * (_SAMPLE_SHARE if folds.is_sampled else 1)
+    searches = map(search_family, _first_tries(folds, recipes))
     requests = {search: next(search) for search in searches}
+    families: dict[Search, list[Candidate]] = {search: [] for search in requests}
     candidates: list[Candidate] = []
     while requests:
         started = time.monotonic()
-        tries = [
-            (folds.open(i, recipe.all_rows), recipe, *_start(recipe, parent, i))
-            for recipe, parent in requests.values()
-            for i in range(len(folds))
-        ]
-        seconds = _allowances(len(tries), workers.n_jobs, deadline)
-        jobs = ((train_member, table, *given, next(seconds)) for given in tries)
-        results = iter(workers.run(jobs))
-        for search, (recipe, _) in list(requests.items()):
-            tried = Candidate(recipe, [next(results) for _ in folds], math.nan)
-            loss = folds.tested.loss(folds.forecast(tried.expected(head))[0])
-            candidates.append(tried._replace(loss=loss))
-            workers.report(candidates[-1])
+        tried = _train(folds, list(requests.values()), workers, end)
+        candidates += tried
+        for search, candidate in zip(list(requests), tried, strict=True):
+            families[search].append(candidate)
             try:
-                requests[search] = search.send(candidates[-1])
+                requests[search] = search.send(candidate)
             except StopIteration:
                 del requests[search]
         # A round with less than half the time of the last would be of no use.
-        if deadline - time.monotonic() < (time.monotonic() - started) / 2:
+        if end - time.monotonic() < (time.monotonic() - started) / 2:
             break
+    if folds.is_sampled:
+        best = sorted((min(family, key=_loss) for family in families.values()), key=_loss)
+        candidates += _on_more_rows(folds, best, workers, deadline)
+    return candidates
+
+
+def _first_tries(folds: Folds, recipes: list[Recipe] | None) -> list[Recipe]:
+    targets = folds.table.targets
+    recipes = recipes or next(r for kind, r in _FAMILIES if isinstance(targets.head, kind))
+    recipes = [r for r in recipes if r.ramps in folds.table.features] or [_PLAIN]
+    if len(folds[0].train) <= _MANY_ROWS and targets.n_outputs <= _MANY_OUTPUTS:
+        return recipes
+    wide = [replace(r, layers=(_WIDE,) * len(r.layers)) for r in recipes]
+    return [replace(r, max_iter=_LONG) if r.ramps else r for r in wide]
+
+
+def _on_more_rows(
+    folds: Folds, best: list[Candidate], workers: Workers, deadline: float
+) -> list[Candidate]:
+    """Go on with all the rows. Or, short of time, with the first alone and fewer rows."""
+    left = (deadline - time.monotonic()) * workers.n_jobs
+    requests: list[Request] = [
+        (replace(c.recipe, all_rows=True, max_iter=Recipe.max_iter), c) for c in best
+    ]
+    n_sampled = len(folds[0].sample)
+    of_a_row = [sum(m.pace for m in c.members) * Recipe.max_iter / n_sampled for c in best]
+    if sum(of_a_row) * len(folds[0].train) <= left:
+        return _train(folds, requests, workers, deadline)
+    if (n_rows := int(left / of_a_row[0])) <= n_sampled:
+        return []
+    return _train(folds, requests[:1], workers, deadline, n_rows)
+
+
+def _train(
+    folds: Folds,
+    requests: list[Request],
+    workers: Workers,
+    deadline: float,
+    n_rows: int | None = None,
+) -> list[Candidate]:
+    """Train a member in each fold for each request, and judge the candidates."""
+    tries = [
+        (folds.open(i, r.all_rows).take(slice(n_rows)), r, *_start(r, parent, i))
+        for r, parent in requests
+        for i in range(len(folds))
+    ]
+    members, candidates = iter(workers.train(folds.table, tries, deadline)), []
+    for recipe, _ in requests:
+        tried = Candidate(recipe, [next(members) for _ in folds], math.nan)
+        loss = folds.tested.loss(folds.forecast(tried.expected(folds.tested.head))[0])
+        candidates.append(tried._replace(loss=loss))
+        workers.report(candidates[-1])
     return candidates
 
 

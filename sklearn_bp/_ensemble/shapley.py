@@ -5,10 +5,9 @@ one column at a time, costs only the later layers.
 """
 
 import numpy as np
-from scipy import sparse
 
-from .._encoder.encoder import Encoded, Encoder
-from .._network.arrays import Allocator, Array, Matrix
+from .._encoder.encoder import Encoded
+from .._network.arrays import Allocator, Array
 from .._rows.threads import run_blocks
 from .model import Ensemble
 
@@ -60,7 +59,7 @@ def _walk(ensemble: Ensemble, rows: Encoded, background: Encoded) -> Array:
     """Return each column's mean change of the networks' average, scaled but not limited."""
     encoder, (head, scale) = ensemble.encoder, ensemble.output
     n_columns, rng = len(encoder.kinds), np.random.default_rng(0)
-    parts = _by_column(encoder, rows), _by_column(encoder, background)
+    parts = [encoder.by_column(encoder.slots(some)) for some in (rows, background)]
     total = np.zeros((n_columns, len(rows.times), len(background.times), scale.shape[1]))
     n_turns = min(_TURNS, len(background.times))
     for stack in ensemble.stacks:
@@ -88,12 +87,3 @@ def _running_sums(terms: Array, order: Array) -> Array:
     sums = np.zeros((len(order) + 1, *terms.shape[1:]), np.float32)
     np.cumsum(terms[order], axis=0, out=sums[1:])
     return sums
-
-
-def _by_column(encoder: Encoder, rows: Encoded) -> Matrix:
-    """Return the slots with a row for each column and sample, in that order."""
-    slots, n_rows = encoder.slots(rows).tocoo(), len(rows.times)
-    where = encoder.owners[slots.col] * n_rows + slots.row, slots.col
-    return sparse.csr_array(
-        (slots.data, where), (len(encoder.kinds) * n_rows, slots.shape[1])
-    )

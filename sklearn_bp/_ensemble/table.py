@@ -40,6 +40,10 @@ class OpenFold(NamedTuple):
     held_out: list[Matrix]  # slots; under a trend, also those of the rows moved back
     seed: int
 
+    def take(self, rows: Array | slice) -> "OpenFold":
+        """Return it with only some of its training rows."""
+        return self._replace(rows=self.rows[rows], scores=self.scores[rows])
+
 
 @dataclass(frozen=True)
 class Table:
@@ -49,18 +53,19 @@ class Table:
     positions: Array
     times: Array
     targets: Targets
-    features: dict[bool, list[Features]]  # without and with ramps
+    features: dict[bool, list[Features]]  # by whether they have ramps
 
     @classmethod
-    def of(cls, encoder: Encoder, positions: Array, times: Array, targets: Targets) -> Self:
-        """Work out the features from the rows that count."""
-        counted, pairs = targets.sample_weight > 0, list(enumerate(encoder.histograms))
-        features = {
-            ramps: [e.features(positions[counted, i], ramps) for i, e in pairs]
-            for ramps in (False, True)
-        }
+    def of(
+        cls, encoder: Encoder, positions: Array, times: Array, targets: Targets, ramps: bool
+    ) -> Self:
+        """Work out the features from the rows that count, with `ramps` too if asked."""
+        counted, wanted = targets.sample_weight > 0, {False, ramps}
+        pairs = zip(encoder.histograms, positions.T, strict=True)
+        found = zip(*(e.features(own[counted], wanted) for e, own in pairs), strict=True)
+        features = dict(zip(wanted, map(list, found), strict=True))
         bare = replace(encoder, supervised=[])
-        return cls(bare, positions, times, targets, features)
+        return cls(bare, np.ascontiguousarray(positions), times, targets, features)
 
     def blocks(self, fold: OpenFold) -> list[Block]:
         """Return the slots and targets of the fold's training rows."""
@@ -94,6 +99,7 @@ class Folds(list[Fold]):
         self.table, self._encoder, self._located = table, encoder, located
         self.parts = parts  # a cut of the rows that keeps groups together
         self.held_out = np.concatenate([fold.test for fold in self])
+        self.is_sampled = any(len(fold.sample) < len(fold.train) for fold in self)
         self.tested = table.targets.take(self.held_out)
         self.reach: Any = None  # of the trend, in each held-out row
         if encoder.clock is not None:

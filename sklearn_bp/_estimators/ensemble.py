@@ -24,7 +24,13 @@ from .._ensemble.calibration import calibrate
 from .._ensemble.importance import importances
 from .._ensemble.members import Member
 from .._ensemble.model import Ensemble
-from .._ensemble.search import MAX_CANDIDATES, Candidate, Workers, find_candidates
+from .._ensemble.search import (
+    MAX_CANDIDATES,
+    Candidate,
+    Workers,
+    find_candidates,
+    has_time_for_ramps,
+)
 from .._ensemble.table import Fold, Folds, Table, make_folds
 from .._ensemble.targets import Targets
 from .._inputs.columns import Frame
@@ -122,7 +128,8 @@ class TableEnsemble(Estimator):
             for message in word_faults(schema.faults):
                 warnings.warn(message, stacklevel=3)
             splits, parts = self._split(X, y, groups, schema, targets, rng)
-            table = Table.of(encoder, positions, schema.times, targets)
+            ramps = has_time_for_ramps(time.monotonic() - started, len(y), self.max_time)
+            table = Table.of(encoder, positions, schema.times, targets, ramps)
             folds = Folds(splits, table, encoder, located, parts)
             profiles = schema.profiles
             del schema  # and its copy of the table
@@ -182,7 +189,7 @@ class TableEnsemble(Estimator):
         ):
             workers = Workers(run, effective_n_jobs(self.n_jobs), report)
             candidates = find_candidates(folds, workers, started + _SEARCH_SHARE * for_mean)
-            outcome = combine(folds, candidates, started + for_mean)
+            outcome = combine(folds, candidates, workers, started + for_mean)
             self.feature_importances_ = importances(
                 folds, outcome.of_fold, started + for_mean
             )

@@ -24,7 +24,7 @@ def find_copies(X: Matrix, y: Array, counted: Array | None = None) -> Array | No
     """
     rows = np.arange(len(y)) if counted is None else np.flatnonzero(counted)
     keys = row_keys(X)[rows]
-    if len(np.unique(keys)) >= (1 - _FEW) * len(rows):
+    if len(_number(keys)[1]) >= (1 - _FEW) * len(rows):
         return None
     y = y if y.dtype.kind in "biuf" else np.unique(y, return_inverse=True)[1]
     y_keys = row_keys(y.reshape(X.shape[0], -1))[rows]

@@ -47,13 +47,6 @@ class Stack(NamedTuple):
         expected = self._expected(sums, head, slice(None))
         return np.ascontiguousarray((self.weights @ expected).T)
 
-    def predict_sums(self, sums: Array, head: Head) -> Array:
-        """Do as `predict` does, from slots·`first`."""
-        each = np.split(sums[np.newaxis], len(self.weights), axis=2)
-        zero = np.zeros((1, 1, each[0].shape[2]), np.float32)
-        parts = [self.predict_pairs(zero, z, head, i)[0, 0] for i, z in enumerate(each)]
-        return np.tensordot(self.weights, parts, 1)
-
     def predict_pairs(self, left: Array, right: Array, head: Head, network: int) -> Array:
         """Return one network's `expected` at z(2) = left[step, i] + right[step, j] + b.
 

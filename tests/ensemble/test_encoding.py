@@ -19,7 +19,7 @@ def encode(values, ramps):
     schema = Schema(Frame(np.c_[values, values]), [1])
     encoder, positions, _ = Encoder.learn(schema, np.ones(len(values), bool))
     pairs = zip(encoder.histograms, positions.T, strict=True)
-    features = [encoding.features(column, ramps) for encoding, column in pairs]
+    features = [next(encoding.features(column, [ramps])) for encoding, column in pairs]
     return encoder.slots(encoder.scored(positions, [], schema.times)), features
 
 
