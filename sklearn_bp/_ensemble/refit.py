@@ -144,13 +144,13 @@ def _pick(
 ) -> Ensemble:
     """Average the `refitted` and the ensemble as it was, which they may not beat."""
     encoder, stacks = ensemble.encoder, ensemble.stacks
-    options = [stacks, *(stacks_of(table, encoder, [(1, c)], [0]) for c in refitted)]
+    options = [stacks, *(stacks_of(table, encoder, [(1, c)]) for c in refitted)]
     expected = (ensemble._replace(stacks=own).average(held).T for own in options)
     outcomes = np.array([tested.head.outcome(each, tested.values) for each in expected])
     kept, *weights = greedy_weights(outcomes, tested)
     stacks = [stack._replace(weights=kept * stack.weights) for stack in stacks if kept]
     picks = [(w, c) for w, c in zip(weights, refitted, strict=True) if w]
-    return ensemble._replace(stacks=stacks + stacks_of(table, encoder, picks, [0]))
+    return ensemble._replace(stacks=stacks + stacks_of(table, encoder, picks))
 
 
 def _encoded(encoder: Encoder, X: Array, as_new: int) -> Encoded:
