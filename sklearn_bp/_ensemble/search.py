@@ -31,8 +31,9 @@ _WORTH_A_STEP = 0.995
 # Shrunk features bear a weaker penalty. The rounds end at a loss this far above the best.
 _SHRUNK_ALPHA_STEP, _SLACK = 1.4, 1.02
 _MAX_SHRINKS = 4
-# Under a deadline, the share of the time for searching on a sample of a large table.
-_SAMPLE_SHARE = 0.6
+# Under a deadline, a large table's sample gets at least this share of the time. If the rest
+# is too short for all the rows, more rows are worth more than further iterations.
+_SAMPLE_SHARE, _HURRIED_ITERATIONS = 0.3, 25
 MAX_CANDIDATES = 2 * (3 + _MAX_STEPS + _MAX_SHRINKS)
 
 
@@ -104,8 +105,8 @@ def find_candidates(
     folds: Folds, workers: Workers, deadline: float, recipes: list[Recipe] | None = None
 ) -> list[Candidate]:
     """Search the families side by side, so that their folds keep every worker busy."""
-    end = time.monotonic()
-    end += (deadline - end) * (_SAMPLE_SHARE if folds.is_sampled else 1)
+    end, share = time.monotonic(), math.sqrt(len(folds[0].sample) / len(folds[0].train))
+    end += (deadline - end) * max(share, _SAMPLE_SHARE)
     searches = map(search_family, _first_tries(folds, recipes))
     requests = {search: next(search) for search in searches}
     families: dict[Search, list[Candidate]] = {search: [] for search in requests}
@@ -143,17 +144,16 @@ def _on_more_rows(
     folds: Folds, best: list[Candidate], workers: Workers, deadline: float
 ) -> list[Candidate]:
     """Go on with all the rows. Or, short of time, with the first alone and fewer rows."""
-    left = (deadline - time.monotonic()) * workers.n_jobs
-    requests: list[Request] = [
-        (replace(c.recipe, all_rows=True, max_iter=Recipe.max_iter), c) for c in best
-    ]
-    n_sampled = len(folds[0].sample)
-    of_a_row = [sum(m.pace for m in c.members) * Recipe.max_iter / n_sampled for c in best]
-    if sum(of_a_row) * len(folds[0].train) <= left:
-        return _train(folds, requests, workers, deadline)
-    if (n_rows := int(left / of_a_row[0])) <= n_sampled:
+    left, n_sampled = (deadline - time.monotonic()) * workers.n_jobs, len(folds[0].sample)
+    paces = [sum(m.pace for m in c.members) / n_sampled for c in best]  # of one row
+    whole = [replace(c.recipe, all_rows=True, max_iter=Recipe.max_iter) for c in best]
+    if sum(paces) * len(folds[0].train) * Recipe.max_iter <= left:
+        return _train(folds, list(zip(whole, best, strict=True)), workers, deadline)
+    if (n_rows := int(left / paces[0] / _HURRIED_ITERATIONS)) <= n_sampled:
         return []
-    return _train(folds, requests[:1], workers, deadline, n_rows)
+    # Afresh, since a search that was cut short leaves overfitted networks.
+    recipe = replace(whole[0], shrinks=whole[0].shrinks + 1)
+    return _train(folds, [(recipe, best[0])], workers, deadline, n_rows)
 
 
 def _train(
@@ -197,4 +197,6 @@ def _start(
     if parent is None:
         return None, None
     member = parent.members[fold]
-    return (member.scale, member.thetas) if recipe.all_rows else (member.shrunk_scale, None)
+    if recipe.shrinks > parent.recipe.shrinks:
+        return member.shrunk_scale, None
+    return member.scale, member.thetas
