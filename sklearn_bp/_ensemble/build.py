@@ -30,7 +30,6 @@ class HeldOut(NamedTuple):
     """The average's out-of-fold predictions. A row comes once per fold that tests it."""
 
     rows: Array
-    folds: Array
     predictions: Array  # in the networks' units, with one column per sample
 
 
@@ -66,7 +65,6 @@ def combine(
     average = np.asarray(sum(w * each for w, each in zip(nested, forecasts(), strict=True)))
     floor = (output.floor - tested.offset) / np.where(tested.unit > 0, tested.unit, 1)
     average = average.clip(min=floor[:, np.newaxis])
-    of_rows = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
     guesses = np.hstack([table.targets.take(f.train).constant(len(f.test)) for f in folds])
     s, losses, constant = (
         tested.sample_weight,
@@ -93,13 +91,13 @@ def combine(
         ensemble = ensemble._replace(
             output=output.balanced(table.targets.take(counted), fitted)
         )
-    held_out = HeldOut(rows, of_rows, average)
+    held_out = HeldOut(rows, average)
     return Outcome(ensemble, weights, loss, baseline, float(error), held_out, of_fold)
 
 
 def cv_predictions(folds: Folds, outcome: Outcome) -> Array:
     """Return each row's last out-of-fold prediction in the user's units, or NaN."""
-    (rows, _, predictions), targets = outcome.held_out, folds.table.targets
+    (rows, predictions), targets = outcome.held_out, folds.table.targets
     result = np.full((len(targets.values), len(predictions)), np.nan)
     for index, fold in enumerate(folds):
         if len(fold.spare):

@@ -1,6 +1,7 @@
 """Learning an ensemble's quantiles from its out-of-fold errors."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._encoder.knots import Knots
 from .._inputs.columns import Column
@@ -70,11 +71,26 @@ def calibrate(
 
     judged, (size, chance) = outcome.held_out.rows, outcome.held_out.predictions
     ratios = errors[judged] / (typical * size)
-    multiples = [
-        _multiple(ratios, chance.clip(max=1), s[judged], level) for level in levels
-    ]
+    multiples = np.transpose(
+        [_multiple(ratios, chance.clip(max=1), s[judged], level) for level in levels]
+    )
+    if growth:
+        multiples[0] += ndtri(levels) * _unsteadiness(ratios, s[judged], parts[judged])
     stacks = outcome.ensemble.stacks
-    return Ranges(levels, knots.knots, stacks, unit[0] * np.transpose(multiples), growth)
+    return Ranges(levels, knots.knots, stacks, unit[0] * multiples, growth)
+
+
+def _unsteadiness(ratios: Array, s: Array, periods: Array) -> float:
+    """Return how far the tails move between periods, per standard normal deviation.
+
+    The next period may be worse than the few that were seen. Without this allowance, 90%
+    ranges held 81% of the rows in 18 futures.
+    """
+    tails = [
+        [_quantile(ratios[own], s[own], level) for level in (0.05, 0.95)]
+        for own in periods == np.unique(periods)[:, np.newaxis]
+    ]
+    return float(np.std(tails, axis=0, ddof=1).mean() / ndtri(0.95))
 
 
 def _misfit(sizes: Array, shape: Array, s: Array) -> float:

@@ -85,7 +85,7 @@ def refit(
         ensemble=ensemble,
         loss=tested.loss(predictions),
         baseline=tested.loss(folds.table.targets.constant(len(s))),
-        held_out=HeldOut(index, 0 * index, predictions),
+        held_out=HeldOut(index, predictions),
     )
 
 

@@ -1,4 +1,4 @@
-"""Shapley values, sampled with an order of the columns for each network, and its reverse.
+"""Shapley values, sampled by walking through orders of the columns, and back.
 
 z(2) is a sum over the columns. So a walk from a background row to a row, which swaps in
 one column at a time, costs only the later layers.
@@ -12,8 +12,9 @@ from .._rows.threads import run_blocks
 from .model import Ensemble
 
 _VALUES_PER_BLOCK, _MAX_ROWS_PER_BLOCK = 2**20, 256
-# The background is shared among this many rotations of a network's order.
-_TURNS = 4
+# The networks share about so many orders, by weight. The background is shared among some
+# rotations of each.
+_ORDERS, _TURNS = 18, 4
 
 
 def contributions(ensemble: Ensemble, rows: Encoded, background: Encoded) -> Array:
@@ -63,7 +64,10 @@ def _walk(ensemble: Ensemble, rows: Encoded, background: Encoded) -> Array:
     total = np.zeros((n_columns, len(rows.times), len(background.times), scale.shape[1]))
     n_turns = min(_TURNS, len(background.times))
     for stack in ensemble.stacks:
-        for network, first in enumerate(np.hsplit(stack.first, len(stack.weights))):
+        firsts = np.hsplit(stack.first, len(stack.weights))
+        counts = np.rint(stack.weights * _ORDERS).astype(int).clip(min=1)
+        for network in np.repeat(range(len(counts)), counts):
+            first, weight = firsts[network], stack.weights[network] / counts[network]
             order = np.tile(rng.permutation(n_columns), 2)
             sums = [_running_sums(part @ first, order) for part in parts]
             for turn in range(n_turns):
@@ -72,7 +76,7 @@ def _walk(ensemble: Ensemble, rows: Encoded, background: Encoded) -> Array:
                 other = other[:, some]
                 walk = stack.predict_pairs(own, other[-1] - other, head, network)
                 walk -= stack.predict_pairs(own[-1] - own, other, head, network)
-                steps = stack.weights[network] / 2 * np.diff(walk, axis=0)
+                steps = weight / 2 * np.diff(walk, axis=0)
                 total[order[start : start + n_columns], :, some] += steps
     # Where a column is the same in both rows, all that it got was rounding.
     probe = rng.normal(size=len(encoder.owners))

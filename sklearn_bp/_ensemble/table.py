@@ -120,7 +120,8 @@ class Folds(list[Fold]):
         if self.reach is None:
             return expected[0], 0.0
         now, then = expected
-        share = damping(self.tested, now, then, self.reach)
+        starts = np.cumsum([0, *(len(fold.test) for fold in self[:-1])])
+        share = damping(self.tested, now, then, self.reach, starts)
         return extend(self.tested.head, now, then, share * self.reach), share
 
     def open(self, index: int, all_rows: bool) -> OpenFold:

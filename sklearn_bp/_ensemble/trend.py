@@ -17,6 +17,8 @@ from .targets import Targets
 _LOOK_BACK = 0.5  # of the training rows' span
 # Of that slope. The penalty flattens it, and growth compounds, so more than all may do.
 _SHARES = np.linspace(0, 1.5, 16)
+# Shuffled folds reach too little ahead to judge a trend by.
+_LEAST_REACH, _USUAL_SHARE = 0.02, 0.7
 
 
 class Trend(NamedTuple):
@@ -58,7 +60,15 @@ def extend(head: Head, now: Array, then: Array, reach: Array) -> Array:
     return head.shifted(now, reach * (head.link(now) - head.link(then)))
 
 
-def damping(targets: Targets, now: Array, then: Array, reach: Array) -> float:
-    """Return the share of the trend that best forecasts some held-out rows."""
-    losses = [targets.loss(extend(targets.head, now, then, s * reach)) for s in _SHARES]
-    return float(_SHARES[np.argmin(losses)])
+def damping(
+    targets: Targets, now: Array, then: Array, reach: Array, starts: Array
+) -> float:
+    """Return the median of the shares of the trend that best forecast each fold's rows.
+
+    Those begin at `starts`. One odd period would rule a sum of their losses.
+    """
+    if not (tells := np.maximum.reduceat(reach, starts) > _LEAST_REACH).any():
+        return _USUAL_SHARE
+    losses = [targets.losses(extend(targets.head, now, then, s * reach)) for s in _SHARES]
+    of_folds = np.add.reduceat(losses * targets.sample_weight, starts, axis=1)
+    return float(np.median(_SHARES[of_folds.argmin(axis=0)[tells]]))

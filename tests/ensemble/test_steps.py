@@ -1,5 +1,7 @@
 """Each step of the ensemble, on a table where it matters."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from tables import ensemble
 from sklearn_bp import BPEnsembleRegressor
 from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._ensemble.output import Output
-from sklearn_bp._ensemble.selection import greedy_weights, nested_weights
+from sklearn_bp._ensemble.selection import greedy_weights, nested_weights, share_out
 from sklearn_bp._ensemble.targets import Targets
 from sklearn_bp._inputs.columns import Column
 from sklearn_bp._network.heads import Linear
@@ -75,6 +77,26 @@ def test_the_average_cancels_opposite_errors():
     y, error = normal(200), normal(200, seed=1)
     outcomes = np.array([[y + error], [y - error], [y + 3]])
     assert_allclose(greedy_weights(outcomes, quantities(y)), [0.5, 0.5, 0])
+
+
+def test_heavier_picks_keep_more_networks_and_every_fold_has_its_say():
+    kept = share_out(np.array([0.05, 0.5, 0.2, 0.05, 0.1, 0.1]), 5)
+    assert list(map(len, kept)) == [1, 5, 4, 1, 2, 2]
+    assert all(len(set(folds)) == len(folds) for folds in kept)
+    assert np.bincount(np.concatenate(kept)).tolist() == [3] * 5
+
+
+def test_the_refit_learns_from_rows_that_a_fold_held_out():
+    X = normal(1200, 3)
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2]
+
+    def error():
+        model = BPEnsembleRegressor(cv=2, random_state=0).fit(X[:200], y[:200])
+        return np.mean((model.predict(X[200:]) - y[200:]) ** 2)
+
+    with patch("sklearn_bp._ensemble.build._REFIT_ITERATIONS", 1):
+        without = error()
+    assert error() < 0.8 * without
 
 
 def test_the_loss_is_of_an_average_that_other_rows_picked():

@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 from sklearn_bp import BPEnsembleClassifier
 from sklearn_bp._ensemble import table
 from sklearn_bp._rows import base
+from sklearn_bp._rows.local import BlockRows
 
 X, SCORE = customers()
 y = SCORE > 0
@@ -138,10 +139,9 @@ def test_a_wide_table_takes_memory_in_proportion():
 
 
 def test_repeats_average_more_networks():
-    once, twice = (ensemble(n_repeats=n).fit(X, y) for n in (1, 2))
-    for model, n_folds in [(once, 2), (twice, 4)]:
-        n_networks = sum(len(stack.weights) for stack in model._ensemble.stacks)
-        assert n_networks == n_folds * np.count_nonzero(model.cv_results_["weight"])
+    once, often = (ensemble(n_repeats=n).fit(X, y) for n in (1, 8))
+    few, many = (sum(len(s.weights) for s in m._ensemble.stacks) for m in (once, often))
+    assert few <= 15 < many
 
 
 def test_few_rows_many_columns_and_a_class_of_one():
@@ -198,6 +198,32 @@ def test_max_time_ends_the_search():
         assert 0.5 * limit < used < 1.2 * limit
         assert len(model.cv_results_["loss"]) < len(full.cv_results_["loss"])
         assert model.score(X_NEW, NEW_SCORE > 0) > 0.85
+
+
+def test_a_wide_table_gets_no_ramps_if_time_is_short():
+    with patch("time.monotonic", count().__next__):  # so reading takes a second
+        short, long = (ensemble(max_time=limit).fit(X, y) for limit in (10, 1000))
+    assert not any("bins" in words for words in short.cv_results_["encoding"])
+    assert any("bins" in words for words in long.cv_results_["encoding"])
+
+
+def test_short_of_time_a_long_table_goes_on_with_the_rows_that_it_can_afford():
+    def tick(self, kernel):
+        clock[0] += self.shape[0]
+        sizes.append(self.shape[0])
+        return summed(self, kernel)
+
+    clock, sizes, summed, (rows, score) = [0], [], BlockRows.sum, customers(8000)
+    with (
+        patch.object(table, "_MAX_SEARCHED", 60),
+        patch.object(base, "_RARE_ROWS", 1),
+        patch("time.monotonic", lambda: clock[0]),
+        patch.object(BlockRows, "sum", tick),
+    ):
+        results = ensemble(max_time=80_000).fit(rows, score > 0).cv_results_
+    assert 300 < max(sizes) < 4000
+    assert clock[0] < 1.2 * 80_000
+    assert results["loss"][-1] < 0.9 * results["loss"][:-1].min()
 
 
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():

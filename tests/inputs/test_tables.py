@@ -136,6 +136,8 @@ DATES = {
 def test_time_zones_and_units_do_not_matter(form, library):
     when = WHEN.mask(np.arange(200) % 19 == 0)
     plain, other = X.assign(when=when), X.assign(when=DATES[form](when))
+    if form in ("zoned", "objects"):  # gaining a zone is warned of
+        plain = X.assign(when=when.dt.tz_localize("UTC"))
     other = other if form == "periods" else library(other)
     fitted = ensemble().fit(plain, y)
     assert_array_equal(fitted.predict_proba(other), fitted.predict_proba(plain))
@@ -215,7 +217,7 @@ def test_an_id_is_dropped_by_name(model, dtype):
         (X.age.astype(str), "numbers"),
         ([f"${1000 * a:,}" for a in X.age], "numbers"),
         (X.age.astype(object).mask(X.age > 70, "?"), "numbers"),
-        (WHEN.dt.strftime("%Y-%m-01"), "dates"),
+        (WHEN.dt.strftime("01/%m/%Y"), "dates"),
     ],
 )
 def test_numbers_and_dates_stored_as_text_are_named(values, kind):
