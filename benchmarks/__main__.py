@@ -6,21 +6,33 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-from . import cluster, ensembles, race, resources, searching, trust, work, workflows
+from . import (
+    cluster,
+    ensembles,
+    race,
+    resources,
+    searching,
+    serving,
+    trust,
+    work,
+    workflows,
+)
 from .measure import DOCS, machine
 
 SECTIONS = {
     "open-tables": ensembles.open_tables,
     "large-tables": ensembles.large_tables,
     "regression-tables": ensembles.regression_tables,
+    "fresh-tables": ensembles.fresh_tables,
     "futures": work.futures,
     "text-tables": work.text,
     "counts": work.counts,
     "quantiles": trust.quantiles,
     "explanations": trust.explanations,
     "importances": trust.importances,
-    "scaling": ensembles.scaling,
-    "latency": ensembles.latency,
+    "scaling": serving.scaling,
+    "latency": serving.latency,
+    "serving": serving.serving,
     "search": searching.search,
     "parallel-search": searching.parallel_search,
     "text": searching.text,

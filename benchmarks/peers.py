@@ -78,8 +78,11 @@ class CatBoostFolds(BaseEstimator):
         X = self._prepared(X)
         strings = list(X.select_dtypes(exclude=["number", "bool"]))
         text = [name for name in strings if self.text and X[name].nunique() > 64]
+        self.classes_, loss = np.unique(y), self.loss
+        if loss == "Logloss" and len(self.classes_) > 2:
+            loss = "MultiClass"
         options = {
-            "loss_function": self.loss,
+            "loss_function": loss,
             "cat_features": [name for name in strings if name not in text],
             "early_stopping_rounds": 50,
             "thread_count": 1,
@@ -89,8 +92,7 @@ class CatBoostFolds(BaseEstimator):
         if text:  # its default dictionaries take minutes a fold
             words = {"dictionary_id": "Word", "max_dictionary_size": "500"}
             options |= {"text_features": text, "dictionaries": [words]}
-        self.classes_ = np.unique(y)
-        is_classifier = self.loss in ("Logloss", "MultiClass")
+        is_classifier = self.loss == "Logloss"
         kind = catboost.CatBoostClassifier if is_classifier else catboost.CatBoostRegressor
         self.models_ = [
             kind(**options).fit(X.iloc[train], y[train], eval_set=(X.iloc[test], y[test]))

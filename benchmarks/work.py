@@ -18,13 +18,13 @@ from .work_tables import CLASSES, COUNTS, FUTURES, TEXT, TIME, split
 CONTENDERS = ["sklearn_bp", "skrub", "CatBoost, five folds"]
 
 
-def contenders(name, y):
+def contenders(name):
     if name in COUNTS:
         ours = BPEnsembleRegressor(loss="poisson", random_state=0)
         return ours, peers.skrub_pipeline(False, "poisson"), peers.CatBoostFolds("Poisson")
     kind, loss = BPEnsembleRegressor, "RMSE"
     if name in CLASSES:
-        kind, loss = BPEnsembleClassifier, "MultiClass" if y.max() > 1 else "Logloss"
+        kind, loss = BPEnsembleClassifier, "Logloss"
     options = {"time_feature": TIME[name]} if name in TIME else {"text_features": "auto"}
     return (
         kind(random_state=0, **options),
@@ -57,7 +57,7 @@ def evaluate(name, model):
 
 
 def _evaluate_all(name):
-    return [evaluate(name, model) for model in contenders(name, split(name)[1])]
+    return [evaluate(name, model) for model in contenders(name)]
 
 
 def _compare(names):

@@ -15,7 +15,10 @@ from sklearn.model_selection import KFold
 from tables import ensemble, regressor
 
 from sklearn_bp._encoder.aspects import CALENDAR
+from sklearn_bp._ensemble.targets import Targets
+from sklearn_bp._ensemble.trend import damping
 from sklearn_bp._inputs.splits import forward_splits
+from sklearn_bp._network.heads import Linear
 
 
 def days(n, start="2019-01-01"):
@@ -86,6 +89,18 @@ def test_a_series_with_no_trend_gets_none():
     y = 50 + 10 * (X.day.dt.day_of_week > 4) + noise(900)
     predicted = regressor(time_feature=0).fit(X[:500], y[:500]).predict(X[500:])
     assert abs(np.mean(predicted - y[500:])) < 0.5
+
+
+def test_the_trend_goes_on_under_shuffled_folds_too():
+    X, y = pd.DataFrame({"step": np.arange(900) // 10}), np.arange(900) / 10 + noise(900)
+    model = regressor(cv=KFold(2, shuffle=True, random_state=0), time_feature="step")
+    assert 78 < model.fit(X[:600], y[:600]).predict(X[-1:])[0] < 90
+
+
+def test_one_odd_period_does_not_set_the_trend():
+    y = np.repeat([0.5, 0.5, -40], 10)[:, np.newaxis]
+    targets, now = Targets.of(y, None, 1, Linear(), 0, 1, None), np.zeros((1, 30))
+    assert damping(targets, now, now - 1, np.ones(30), np.array([0, 10, 20])) == 0.5
 
 
 @cut_short

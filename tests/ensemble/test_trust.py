@@ -75,7 +75,8 @@ def test_an_equal_column_gets_zero_and_a_row_stands_alone(model):
     same = {"age": 30, "note": "was fine", "day": pd.Timestamp("2022")}
     rows, background = NEW.assign(**same), X[:150].assign(**same)
     values = model.explain(rows, background).values
-    assert abs(values).max(axis=(0, 2)).nonzero()[0].tolist() == [1, 2, 3, 4]
+    assert not values[:, X.columns.isin(same)].any()
+    assert values[:, X.columns.isin(["spend", "plan"])].all()
     assert_array_equal(model.explain(rows, background).values, values)
     assert_allclose(model.explain(rows[4:5], background).values, values[4:5], atol=1e-6)
 

@@ -220,7 +220,7 @@ def test_short_of_time_a_long_table_goes_on_with_the_rows_that_it_can_afford():
         patch("time.monotonic", lambda: clock[0]),
         patch.object(BlockRows, "sum", tick),
     ):
-        results = ensemble(max_time=80_000).fit(rows, score > 0).cv_results_
+        results = ensemble(max_time=80_000).fit(rows, (score > 0) ^ rows.active).cv_results_
     assert 300 < max(sizes) < 4000
     assert clock[0] < 1.2 * 80_000
     assert results["loss"][-1] < 0.9 * results["loss"][:-1].min()

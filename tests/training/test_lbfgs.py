@@ -106,6 +106,7 @@ def test_weights_take_the_same_steps_as_repeated_rows(shape, activation, in_floa
     assert_allclose(weighted.loss_curve_, repeated.loss_curve_, rtol=1e-8)
 
 
+@overfitted
 @pytest.mark.parametrize("n_factors", [1, 40, 300])
 def test_many_correlated_features_take_few_iterations(n_factors):
     rng = np.random.default_rng(0)
