@@ -21,8 +21,8 @@ from sklearn_bp import BPClassifier, BPEnsembleClassifier
 from sklearn_bp._estimators import single
 
 from . import datasets
-from .ensembles import mixed
 from .measure import in_new_process, peak_growth, seconds, table, timed
+from .serving import mixed
 
 N_ROWS = 2_000_000
 

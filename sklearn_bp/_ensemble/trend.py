@@ -65,10 +65,11 @@ def damping(
 ) -> float:
     """Return the median of the shares of the trend that best forecast each fold's rows.
 
-    Those begin at `starts`. One odd period would rule a sum of their losses.
+    Those begin at `starts`. One odd period would rule a sum of their losses. They look
+    less far ahead than a user may, so the usual share has a third of the votes.
     """
-    if not (tells := np.maximum.reduceat(reach, starts) > _LEAST_REACH).any():
-        return _USUAL_SHARE
     losses = [targets.losses(extend(targets.head, now, then, s * reach)) for s in _SHARES]
     of_folds = np.add.reduceat(losses * targets.sample_weight, starts, axis=1)
-    return float(np.median(_SHARES[of_folds.argmin(axis=0)[tells]]))
+    tells = np.maximum.reduceat(reach, starts) > _LEAST_REACH
+    votes = list(_SHARES[of_folds.argmin(axis=0)[tells]]) or [_USUAL_SHARE]
+    return float(np.median(votes + [_USUAL_SHARE] * (len(votes) // 2)))
