@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier, BPEnsembleClassifier
 from sklearn_bp._estimators import single
@@ -130,7 +131,8 @@ def _hashed(n_rows, n_tested):
 def _fit_ensemble(frame):
     model, spent = BPEnsembleClassifier(random_state=0), []
     X, y = frame.drop(columns="label"), frame["label"]
-    growth = peak_growth(lambda: spent.append(timed(model.fit, X, y)))
+    with threadpool_limits(1):
+        growth = peak_growth(lambda: spent.append(timed(model.fit, X, y)))
     return model, spent[0], growth
 
 
