@@ -112,9 +112,9 @@ class Frame:
         """Take a few rows out of pandas at once, since it is slow to hand over a column."""
         if self.shape[0] <= _FEW_ROWS and nw.dependencies.is_pandas_dataframe(self.native):
             # One row is quicker by itself, unless that gives its numbers a common type.
-            row = self.native.iloc[0] if self.shape[0] == 1 else None
-            is_exact = row is not None and row.dtype == object
-            rows = row if is_exact else self.native
+            rows = self.native
+            if len(rows) == 1 and (row := rows.iloc[0]).dtype == object:
+                rows = row
             self._table = rows.to_numpy(dtype=object).reshape(self.shape)
 
     def __iter__(self) -> Iterator[Column]:
