@@ -9,7 +9,7 @@ import numpy as np
 
 from .._encoder.base import Features
 from .._network.activations import ACTIVATIONS
-from .._network.arrays import Array, Matrix, Product
+from .._network.arrays import Array, Matrix, Product, dense
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
 from .._rows.base import Block, sampled
@@ -119,7 +119,9 @@ def _training_set(
 ) -> TrainingSet:
     """Put the fold's slots behind the map to `components`, whose moments are known."""
     (of_slots, _, variances), blocks = components, table.blocks(fold)
-    n_features, leading = len(variances), blocks[0].X @ of_slots[:, :_LEADING].toarray()
+    n_features, first = len(variances), of_slots[:, :_LEADING]
+    # The map of a wide table is nearly all zeros.
+    leading = dense(blocks[0].X @ (first if first.shape[0] > 1500 else first.toarray()))
     basis = LeadingBasis(variances, leading.T @ leading / len(leading))
     sizes = (n_features, *recipe.layers, table.targets.n_outputs)
     architecture = Architecture(sizes, ACTIVATIONS[recipe.activation], table.targets.head)

@@ -134,6 +134,8 @@ def _first_tries(folds: Folds, recipes: list[Recipe] | None) -> list[Recipe]:
     targets = folds.table.targets
     recipes = recipes or next(r for kind, r in _FAMILIES if isinstance(targets.head, kind))
     recipes = [r for r in recipes if r.ramps in folds.table.features] or [_PLAIN]
+    # Copies count against the penalty as new rows would, but tell nothing new.
+    recipes = [replace(r, alpha=r.alpha * folds.n_copies) for r in recipes]
     if len(folds[0].train) <= _MANY_ROWS and targets.n_outputs <= _MANY_OUTPUTS:
         return recipes
     wide = [replace(r, layers=(_WIDE,) * len(r.layers)) for r in recipes]

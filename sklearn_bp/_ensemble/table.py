@@ -94,10 +94,12 @@ class Folds(list[Fold]):
         encoder: Encoder,
         located: list[Any],
         parts: Array,
+        n_copies: float = 1,
     ) -> None:
         super().__init__(folds)
         self.table, self._encoder, self._located = table, encoder, located
         self.parts = parts  # a cut of the rows that keeps groups together
+        self.n_copies = n_copies  # how often the average row occurs
         self.held_out = np.concatenate([fold.test for fold in self])
         self.is_sampled = any(len(fold.sample) < len(fold.train) for fold in self)
         self.tested = table.targets.take(self.held_out)

@@ -127,10 +127,10 @@ class TableEnsemble(Estimator):
             self.is_categorical_, self.is_text_ = schema.is_categorical, schema.is_text
             for message in word_faults(schema.faults):
                 warnings.warn(message, stacklevel=3)
-            splits, parts = self._split(X, y, groups, schema, targets, rng)
+            splits, parts, n_copies = self._split(X, y, groups, schema, targets, rng)
             ramps = has_time_for_ramps(time.monotonic() - started, len(y), self.max_time)
             table = Table.of(encoder, positions, schema.times, targets, ramps)
-            folds = Folds(splits, table, encoder, located, parts)
+            folds = Folds(splits, table, encoder, located, parts, n_copies)
             profiles = schema.profiles
             del schema  # and its copy of the table
 
@@ -146,8 +146,8 @@ class TableEnsemble(Estimator):
         schema: Schema,
         targets: Targets,
         rng: np.random.Generator,
-    ) -> tuple[list[Fold], Array]:
-        """Return the folds, and each row's part for cross-fitting."""
+    ) -> tuple[list[Fold], Array, float]:
+        """Return the folds, each row's part for cross-fitting, and its mean of copies."""
         counted, n_rows = targets.sample_weight > 0, len(y)
         copies = find_copies(schema.matrix, y, counted)
         for texts in schema.long_texts:
@@ -169,7 +169,8 @@ class TableEnsemble(Estimator):
         if schema.time_column is not None:  # rows of one time share its luck
             moments = np.unique(schema.times, return_inverse=True, equal_nan=False)[1]
             together = join_groups(together, moments, _N_PARTS)
-        return folds, (rng.permutation(together.max() + 1) % _N_PARTS)[together]
+        n_copies = 1.0 if copies is None else float(np.bincount(copies)[copies].mean())
+        return folds, (rng.permutation(together.max() + 1) % _N_PARTS)[together], n_copies
 
     def _learn(
         self, folds: Folds, started: float, rng: np.random.Generator, refit: Refit | None

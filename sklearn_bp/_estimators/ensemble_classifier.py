@@ -21,18 +21,19 @@ from .trust import InspectableEnsemble
 class BPEnsembleClassifier(ScoreOnDask, ClassifierMixin, InspectableEnsemble):  # type: ignore[misc]
     """An average of small networks that takes a raw table, and needs no tuning.
 
-    It encodes the columns, chooses λ out of fold, shrinks useless columns, and averages
-    the probabilities of the folds' best networks.
+    It encodes the columns, chooses λ out of fold, shrinks useless columns, refits the best
+    networks on all the rows, and averages their probabilities.
 
     Parameters
     ----------
     cv : int, splitter or iterable of (train, test), default=5
         The folds. An integer means that many shuffled folds, which keep `groups`
-        together if those are given and are stratified otherwise.
+        together if those are given and are stratified otherwise. Under `time_feature`
+        they are in time order.
     n_repeats : int, default=1
         How often each candidate is trained on the folds, from other starts and, where
-        the folds are random, on other folds. Fitting and predicting take as many times
-        as long.
+        the folds are random, on other folds. Fitting and predicting take about as many
+        times as long.
     max_time : float, default=None
         The seconds after which `fit` returns the best ensemble so far. The result then
         depends on the machine's speed.
@@ -44,7 +45,7 @@ class BPEnsembleClassifier(ScoreOnDask, ClassifierMixin, InspectableEnsemble):  
         Multiplies each row's weight, by its class, in training and in the losses.
     text_features : "auto" or array-like, default=None
         The columns of free text, by name, by position or by a boolean mask. "auto" takes
-        all text that has more than 64 different values, or looks like prose.
+        all text that has more than 64 different values, or looks like prose or IDs.
     time_feature : str or int, default=None
         The name or position of a column of dates or numbers, in which new rows come later
         than the training rows. The trend is then continued, and an integer `cv` means
@@ -64,7 +65,7 @@ class BPEnsembleClassifier(ScoreOnDask, ClassifierMixin, InspectableEnsemble):  
         The labels.
     cv_loss_ : float
         The out-of-fold log loss. Each row is judged by one fold's networks, in an average
-        that was chosen without it. New rows get all folds' networks, and usually do better.
+        that was chosen without it. The refitted networks usually do better on new rows.
     baseline_loss_ : float
         That of predicting the class frequencies. `fit` warns unless `cv_loss_` is lower.
     cv_predictions_ : ndarray of shape (n_samples, n_classes)
@@ -74,6 +75,7 @@ class BPEnsembleClassifier(ScoreOnDask, ClassifierMixin, InspectableEnsemble):  
     cv_results_ : dict
         Columns for a DataFrame, with a row per candidate: ``layers``, ``encoding``,
         ``alpha``, the out-of-fold ``loss``, the ``weight`` in the average, and ``seconds``.
+        In ``encoding``, "bins" means with ramps, and "soft" with robust scaling alone.
     feature_importances_ : ndarray of shape (n_features,)
         The rise of the out-of-fold loss when a column is permuted, as a share of the total.
     is_categorical_ : ndarray of shape (n_features,)

@@ -28,13 +28,14 @@ class BPEnsembleRegressor(ScoreOnDask, RegressorMixin, InspectableEnsemble):  # 
     ----------
     loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
         "poisson" suits counts and rates, which may be 0, and "gamma" suits amounts above
-        0. Under both, predictions are positive and add up to the total of y.
+        0. Under both, predictions are positive, and those of the training rows add up to
+        the total of y.
     quantiles : list of float, default=None
         The levels that `predict_quantiles` is to give, such as [0.05, 0.5, 0.95]. They
         need a y of one column, and do not change `predict`.
     cv : int, splitter or iterable of (train, test), default=5
         The folds. An integer means that many shuffled folds, which keep `groups`
-        together if those are given.
+        together if those are given. Under `time_feature` they are in time order.
     n_repeats, max_time, categorical_features, text_features, time_feature : optional
         As in `BPEnsembleClassifier`, with the same defaults.
     store_cv_predictions, n_jobs, random_state, verbose : optional

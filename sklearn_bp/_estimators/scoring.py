@@ -33,12 +33,18 @@ def negative_log_loss(
 
 
 def negative_deviance(
-    shares: Array, model: SingleNetwork, X: Any, y: Array, sample_weight: Any = None
+    shares: Array,
+    unit: float,
+    model: SingleNetwork,
+    X: Any,
+    y: Array,
+    sample_weight: Any = None,
 ) -> float:
     """Score by the squared error or the deviance, of which each output has a share."""
     z, targets = model._apply(partial(of_scores, np.asarray), X).T, y.reshape(len(y), -1).T
     return -float(
-        shares @ _deviances(model._head(), z.astype(float), targets, sample_weight)
+        shares
+        @ _deviances(model._head(), z.astype(float) / unit, targets / unit, sample_weight)
     )
 
 
@@ -47,13 +53,13 @@ def _deviances(head: Head, z: Array, y: Array, sample_weight: Any) -> Array:
     return np.asarray(np.average(losses, axis=1, weights=sample_weight))
 
 
-def _shares(data: LocalData) -> Array:
+def _shares(data: LocalData, unit: float) -> Array:
     """Weigh the outputs so that each counts alike, whatever its unit."""
     task, y = data.task, data.y.reshape(len(data.y), -1).T
     if len(y) == 1 or not task.normalize:
         return np.full(len(y), 1 / len(y))
     constant = task.head.best_constant(task.mean, np.inf)[:, np.newaxis] + 0 * y
-    plain = _deviances(task.head, constant, y, data.sample_weight)
+    plain = _deviances(task.head, constant / unit, y / unit, data.sample_weight)
     varies = (task.spread > 0) & (plain > 0)
     return np.asarray(
         np.divide(plain.mean(), plain, out=0 * plain, where=varies) / max(varies.sum(), 1)
@@ -67,7 +73,10 @@ def make_scorer(search: BaseEstimator, data: LocalData) -> Any:
     if search.scoring in (None, "neg_log_loss") and is_classifier(search):
         return negative_log_loss
     if search.scoring is None:
-        return partial(negative_deviance, _shares(data))
+        unit = float(data.task.spread.max())
+        if data.task.head.has_log_link or not 0 < unit < 1e-150:
+            unit = 1  # only where the squared errors would all be zero are they rescaled
+        return partial(negative_deviance, _shares(data, unit), unit)
     return get_scorer(search.scoring)
 
 

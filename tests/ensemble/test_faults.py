@@ -52,6 +52,13 @@ def test_a_bootstrapped_table_is_judged_as_on_new_rows():
     assert model.cv_loss_ > 0.55
 
 
+def test_a_stacked_table_is_penalised_as_the_table_itself():
+    rows, y = normal(100, 3), normal(100, 3)[:, 0] + normal(100, seed=1)
+    once, stacked = (regressor().fit(rows.repeat(k, 0), y.repeat(k)) for k in (1, 6))
+    assert stacked.cv_results_["alpha"][0] == 6 * once.cv_results_["alpha"][0]
+    assert stacked.cv_loss_ == pytest.approx(once.cv_loss_, rel=0.1)
+
+
 def test_a_splitter_that_separates_copies_is_named():
     with pytest.warns(UserWarning, match="cv separates copies"):
         regressor(cv=KFold(2)).fit(pd.concat([X, X]), np.r_[SCORE, SCORE])

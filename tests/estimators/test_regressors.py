@@ -168,6 +168,14 @@ def test_extreme_units_do_not_matter(loss, unit, dtype):
     assert scaled.fit(rows, unit * t).loss_curve_[-scaled.n_iter_] < 1.01 * plain.loss_
 
 
+@any_alpha
+def test_the_search_is_the_same_for_a_y_whose_squares_underflow():
+    plain, tiny = (
+        BPRegressorCV(5, alphas=4, random_state=0).fit(X, u * y) for u in (1, 1e-170)
+    )
+    assert_array_equal(*(m.cv_results_["rank_test_score"] for m in (plain, tiny)))
+
+
 @pytest.mark.parametrize("threshold", [0, 1.5])
 def test_a_target_far_from_zero_is_no_constant(threshold):
     t = 1e15 + (X[:, 0] > threshold)
