@@ -8,6 +8,7 @@ import numpy as np
 from .._inputs.columns import Column
 from .._inputs.features import listing
 from .._inputs.spelling import LOOKS, is_gap
+from .._network.arrays import Array
 from .words import WORD
 
 # A column is taken for numbers, dates or IDs if this share of its values looks like them.
@@ -28,6 +29,10 @@ _MESSAGES = {
     f"so their order is lost. Convert them to dates {_CONVERT}",
     "digits": "The values in {} differ only in digits that float64 cannot hold. Subtract "
     f"the smallest from them {_CONVERT}",
+    "stamps": "The times in {} look like YYYYMMDD or YYYYMM. As numbers they jump at the "
+    "end of a year, and so would the trend. Convert them to dates.",
+    "strays": "A few times in {} lie far from all the others, like typing errors or "
+    "placeholders, so they were read as gaps. Correct them, or make them gaps.",
 }
 
 
@@ -59,6 +64,30 @@ def has_too_many_digits(column: Column) -> bool:
         exact[:_LOOKED_AT] if isinstance(exact, np.ndarray) else exact.codes[:_LOOKED_AT]
     )
     return 2 * len(np.unique(column.numbers()[:_LOOKED_AT])) <= len(np.unique(exact))
+
+
+def are_stamps(times: Array) -> bool:
+    """Tell whether numbers spell a year and a month or week, and perhaps a day."""
+    known = times[~np.isnan(times)]
+    if daily := (known > 1e7).all() and (known % 100 <= 31).all():
+        known = known // 100
+    years, rest = np.divmod(known, 100)
+    is_part = np.isin(rest, range(1, 13 if daily else 54))
+    return bool((is_part & (years >= 1900) & (years <= 2100)).all())
+
+
+def find_strays(times: Array) -> Array:
+    """Flag the first and last times if a gap parts them: the more rows, the wider."""
+    known = np.sort(times[np.isfinite(times)])
+    if not (tail := len(known) // 10) or not (span := known[-tail - 1] - known[tail]):
+        return np.zeros(len(times), bool)
+    gaps, beyond = np.diff(known), np.arange(1, tail + 1) / len(known)
+    core = gaps[tail:-tail]
+    least = np.maximum(span * np.maximum(0.125, 25 * beyond), 5 * core.max())
+    early, late = (
+        np.flatnonzero(np.r_[True, g[:tail] > least])[-1] for g in (gaps, gaps[::-1])
+    )
+    return np.asarray((times < known[early]) | (times > known[-1 - late]))
 
 
 def word_faults(faults: Mapping[str, list[Any]]) -> Iterator[str]:

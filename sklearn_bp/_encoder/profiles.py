@@ -11,7 +11,7 @@ from .words import digests
 
 _BINS = 10  # for the population stability index
 _SHARES = np.linspace(0, 1, 2 * _BINS + 1)
-_FEWEST_IN_BIN = 10  # rows of a level
+_FEWEST_IN_BIN, _LEAST_SHARE = 10, 0.04  # of the rows, for a level's own bin
 _MAX_LEVELS = 50_000
 
 
@@ -40,7 +40,9 @@ class Profile(NamedTuple):
         values = (column if has_order else digests(column)).numbers()[counted]
         known = _ascending(values)
         if has_order and len(known):
-            keys = np.unique(known[np.rint(_SHARES * (len(known) - 1)).astype(int)])
+            keys, rest = _quantiles(known), known[known != known[len(known) // 2]]
+            if 0 < len(rest) < len(known) / 2:  # as in a column that is mostly zeros
+                keys = np.union1d(keys, _quantiles(rest))
             return cls(keys, _count_numbers(keys, known, len(values)), True)
         keys, counts = np.unique(known, return_counts=True)
         kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
@@ -56,19 +58,23 @@ class Profile(NamedTuple):
         if self.has_order:
             values = column.numbers()
             now = _count_numbers(self.keys, _ascending(values), len(values))
-            middles = np.cumsum(before[:-1]) - before[:-1] / 2
-            bins = np.r_[_BINS * middles // before[:-1].sum(), _BINS + 1].astype(int)
+            most = before[:-1].sum() / _BINS  # so a frequent value leaves bins to the rest
+            bins = np.r_[_group(before[:-1].clip(max=most), _BINS), _BINS + 1]
             new, outside = 0, now[0] + now[-2]
         else:
-            now = self._count_levels(column)
-            before[:-2][before[:-2] == 1] = 0
-            frequent = np.argsort(-before[:-2], kind="stable")[:_BINS]
-            frequent = frequent[before[frequent] >= _FEWEST_IN_BIN]
-            bins = np.zeros(len(before), int)
-            bins[[*frequent, -2, -1]] = 1 + np.arange(len(frequent) + 2)
-            new, outside = now[-2], 0
-            if new / now.sum() <= before[-2] / before.sum():
-                bins[-2] = 0  # so few are just rare levels
+            now = self._count_levels(column).astype(float)
+            new, outside, lone = now[-2], 0, np.flatnonzero(before[:-2] == 1)
+            n_rows = before.sum() - len(lone)
+            if new / now.sum() > before[-2] / n_rows:
+                before[lone] = 0
+            elif len(lone):  # so few are just rare levels
+                now[lone], now[-2], before[-2] = now[lone] + new / len(lone), 0, 0
+            # The rarer levels share bins, in the order of their hashes.
+            alone = before >= max(_FEWEST_IN_BIN, _LEAST_SHARE * n_rows)
+            alone[-2:] = True
+            rare = before * ~alone
+            pooled = _group(rare, min(_BINS / n_rows, 1 / _FEWEST_IN_BIN) * rare.sum())
+            bins = np.where(alone, _BINS + np.cumsum(alone), pooled)
         psi = _stability_index(np.bincount(bins, before), np.bincount(bins, now))
         new, outside, missing = np.divide([new, outside, now[-1]], now.sum())
         return Drift(psi, new, outside, missing, before[-1] / before.sum())
@@ -84,6 +90,16 @@ class Profile(NamedTuple):
         known = np.isin(values, self.keys)
         codes[known] = np.searchsorted(self.keys, values[known])
         return np.bincount(codes, minlength=len(self.counts))
+
+
+def _quantiles(ascending: Array) -> Array:
+    return np.unique(ascending[np.rint(_SHARES * (len(ascending) - 1)).astype(int)])
+
+
+def _group(counts: Array, n_bins: float) -> Array:
+    """Number so many runs of neighbours, with about the same total each."""
+    middles = np.cumsum(counts) - counts / 2
+    return np.asarray(n_bins * middles // (counts.sum() or 1), int)
 
 
 def _ascending(values: Array) -> Array:

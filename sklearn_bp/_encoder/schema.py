@@ -14,7 +14,7 @@ from .._inputs.spelling import read_dates
 from .._network.arrays import Array
 from .aspects import ASPECTS, DAY, YEAR
 from .base import Encoding
-from .cautions import find_fault_in_text, has_too_many_digits
+from .cautions import are_stamps, find_fault_in_text, find_strays, has_too_many_digits
 from .knots import Knots
 from .levels import MAX_LEVELS, Levels
 from .profiles import Profile
@@ -40,6 +40,7 @@ _CYCLES: dict[float, Plan] = {
         ("nth weekday", TargetMeans),
     ],
 }
+CYCLE_OF = {aspect: length for length, plan in _CYCLES.items() for aspect, _ in plan}
 # The dates must span a cycle this often. Otherwise its parts only stand in for the time,
 # and mislead on the parts that come later.
 _LAPS = 1.5
@@ -90,6 +91,8 @@ class Schema:
         """Yield each encoding to try, with its column, its aspect and their values."""
         for index, column in enumerate(self._frame):
             column, fault = self._decide(index, column)
+            if index == self.time_column:
+                column, fault = _as_time(column, fault)
             self.kinds.append(column.kind)
             self.zones.append(column.zone)
             if fault:
@@ -149,6 +152,16 @@ def hold_to(kind: str, column: Column, name: Any) -> Column:
             f"Convert it to {kind}."
         )
     return column
+
+
+def _as_time(column: Column, fault: str | None) -> tuple[Column, str | None]:
+    """Blank stray times, each of which would be a forecast's worst error by far."""
+    times = column.numbers()
+    if column.kind == "numbers" and are_stamps(times):
+        return column, "stamps"
+    if (strays := find_strays(times)).any():
+        return column._replace(values=np.where(strays, np.nan, times)), "strays"
+    return column, fault
 
 
 def _cycles(seconds: Array) -> Plan:

@@ -13,7 +13,7 @@ from .._network.arrays import Array
 from .._network.stack import Stack
 from .._rows.threads import borrowing_threads
 from .features import block_diagonal
-from .members import Member, map_inputs
+from .members import MUTED, Member, map_inputs
 from .model import Ensemble
 from .output import Output
 from .search import Candidate, Workers
@@ -128,6 +128,9 @@ def _on_all_rows(
         return encoder, picks
 
     whole = whole.take(np.random.default_rng(folds[0].seed).permutation(len(rows)))
+    # The trend's share was chosen for the cycles that most folds had.
+    muted = sorted((folds.open(i, False).muted for i in range(len(folds))), key=len)
+    whole = whole._replace(muted=muted[(len(muted) - 1) // 2])
     tries = [
         (
             whole,
@@ -144,11 +147,11 @@ def _on_all_rows(
 
 
 def for_refit(table: Table, ramps: bool, scale: Array) -> Array:
-    """Undo the shrinking of the time's ramps, of which a fold never saw the newest."""
+    """Give the time its say again, since a fold never saw the newest ramps or seasons."""
     if table.encoder.clock is not None:
         widths = [len(f.covariance) for f in table.features[ramps]]
         own = slice(*np.cumsum([0, *widths])[table.encoder.clock :][:2])
-        scale = scale.copy()
+        scale = np.where(scale == MUTED, 1, scale)
         scale[own] = scale[own].clip(min=np.sqrt(np.mean(scale[own] ** 2)))
     return scale
 

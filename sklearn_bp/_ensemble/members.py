@@ -33,6 +33,7 @@ _TOO_FAINT = 0.5
 _LEADING, _ROWS_FOR_FACTORS = 128, 1000
 # The power of a feature's relevance to which its variance is set, and the least variance.
 _SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
+MUTED = 1e-3  # a scale below any that shrinking gives
 
 
 class Member(NamedTuple):
@@ -86,6 +87,9 @@ def train_member(
     features = table.features[recipe.ramps] + fold.features
     borders = np.cumsum([len(f.covariance) for f in features])
     scale = np.ones(borders[-1]) if scale is None else scale
+    # In an early fold, a season would stand in for the trend, and then turn back.
+    owners = np.repeat(range(len(features)), np.diff(borders, prepend=0))
+    scale = np.where(np.isin(owners, fold.muted), MUTED, scale)
     m = float(table.targets.sample_weight[fold.rows].sum())
     least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
     components = principal_components(features, np.split(scale, borders[:-1]), least)

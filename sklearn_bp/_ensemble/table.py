@@ -9,6 +9,7 @@ import numpy as np
 
 from .._encoder.base import Features
 from .._encoder.encoder import Encoded, Encoder, side_by_side
+from .._encoder.schema import CYCLE_OF
 from .._network.arrays import Array, Matrix
 from .._network.heads import ClassHead
 from .._rows.base import Block, enough_for_rare_classes
@@ -39,6 +40,7 @@ class OpenFold(NamedTuple):
     features: list[Features]  # of the scores
     held_out: list[Matrix]  # slots; under a trend, also those of the rows moved back
     seed: int
+    muted: list[int]  # histograms of a cycle that the rows do not span
 
     def take(self, rows: Array | slice) -> "OpenFold":
         """Return it with only some of its training rows."""
@@ -164,7 +166,17 @@ class Folds(list[Fold]):
             [Features(np.eye(v.shape[1]), v.T @ v / len(v)) for v in scores],
             list(map(encoder.slots, held_out)),
             seed,
+            self._unspanned(rows),
         )
+
+    def _unspanned(self, rows: Array) -> list[int]:
+        times, encoder = self.table.times[rows], self._encoder
+        span = np.fmax.reduce(times) - np.fmin.reduce(times)
+        return [
+            place
+            for place, e in enumerate(encoder.histograms)
+            if e.column == encoder.time_column and span < CYCLE_OF.get(e.aspect, 0)
+        ]
 
     def _open(self, index: int, all_rows: bool) -> tuple[Encoder, OpenFold]:
         train, sample, test, _, seed = self[index]

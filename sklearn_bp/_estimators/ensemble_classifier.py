@@ -70,8 +70,8 @@ class BPEnsembleClassifier(ScoreOnDask, ClassifierMixin, InspectableEnsemble):  
         That of predicting the class frequencies. `fit` warns unless `cv_loss_` is lower.
     cv_predictions_ : ndarray of shape (n_samples, n_classes)
         With `store_cv_predictions`, the out-of-fold probabilities of which `cv_loss_` is
-        the loss, in the order of X. They are NaN in rows that were never held out. A row
-        that was held out several times has those of the last time.
+        the loss, in the order of X. They are NaN in rows that were never held out, such as
+        those of weight zero. A row that was held out several times has the last of them.
     cv_results_ : dict
         Columns for a DataFrame, with a row per candidate: ``layers``, ``encoding``,
         ``alpha``, the out-of-fold ``loss``, the ``weight`` in the average, and ``seconds``.

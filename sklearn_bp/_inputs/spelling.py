@@ -25,7 +25,7 @@ LOOKS = {
     ),
     "numbers": re.compile(r"\s*[-+−]?[$€£]?(\d[\d,. ']*|\.\d+)([eE][-+]?\d+)?\s*%?\s*"),
 }
-_ISO = re.compile(r"\d{4}-(\d\d|W\d\d)(-\d.*)?|\d{8}T.*")
+_ISO = re.compile(r"(19|20)\d\d-W?\d\d|\d{4}-W?\d\d-\d.*|\d{8}T.*")
 
 
 def is_gap(level: Any) -> bool:
@@ -45,7 +45,8 @@ def read_dates(column: Column, name: Any) -> Column:
                 return datetime.datetime.fromisoformat(text + "-01" * is_month)
         raise ValueError(
             f"Column {name!r} must hold dates, but {text[:40]!r} is no date in ISO 8601, "
-            "such as '2024-12-31'. Convert it, for example with pandas.to_datetime."
+            "such as '2024-12-31'. Convert it, for example with pandas.to_datetime. If "
+            "the values are codes, name the column in categorical_features when you fit."
         )
 
     levels, codes, _ = column.levels()

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import mean_squared_error
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from tables import ensemble, regressor
 
 from sklearn_bp._encoder.aspects import CALENDAR
@@ -152,3 +152,37 @@ def test_a_bad_time_feature(values, options, message):
         regressor(**{"time_feature": "when"} | options).fit(
             pd.DataFrame({"when": values}), noise(40)
         )
+
+
+def growing():
+    return days(800), np.arange(800) / 10 + noise(800)
+
+
+@pytest.mark.parametrize("stray", ["1970-01-01", "2042-01-06"])
+def test_a_stray_time_is_named_and_does_no_harm(stray):
+    X, y = growing()
+    X.loc[5, "day"] = pd.Timestamp(stray)
+    with pytest.warns(UserWarning, match="times in column 'day' lie far from"):
+        model = regressor(time_feature="day").fit(X[:700], y[:700])
+    assert model.cv_loss_ < 8
+    assert mean_squared_error(y[700:], model.predict(X[700:])) < 4
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d", "%Y%m"])
+def test_a_date_that_is_spelt_as_a_number_is_named(spelling):
+    X, y = growing()
+    stamps = X.day.dt.strftime(spelling).astype(int).to_frame()
+    with pytest.warns(UserWarning, match="column 'day' look like YYYYMMDD"):
+        regressor(time_feature="day").fit(stamps, y)
+
+
+def test_a_fold_of_less_than_a_year_takes_no_season_for_the_trend():
+    X, y = growing()
+    model = regressor(cv=TimeSeriesSplit(3), time_feature="day").fit(X[:700], y[:700])
+    assert model.cv_loss_ < 12
+    assert mean_squared_error(y[700:], model.predict(X[700:])) < 4
+
+
+def test_codes_of_the_shape_of_a_month_stay_levels():
+    X = pd.DataFrame({"part": ["1001-01", "4520-03", "7300-11"] * 20})
+    assert regressor().fit(X, np.arange(60) % 3).is_categorical_[0]

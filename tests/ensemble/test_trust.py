@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import peak_bytes
+from helpers import cut_short, peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from tables import customers, ensemble, regressor
@@ -177,3 +177,22 @@ def test_cv_predictions_have_the_cv_loss(n_repeats, most):
     assert not hasattr(
         fitted.set_params(store_cv_predictions=False).fit(rows, y), "cv_predictions_"
     )
+
+
+@cut_short
+def test_drift_sees_changes_among_rare_levels_and_beside_a_frequent_value():
+    def draw(seed):
+        rng = np.random.default_rng(seed)
+        levels = {k: rng.integers(k, size=3000).astype(str) for k in (20, 1000)}
+        return pd.DataFrame(
+            {
+                "store": np.char.add("s", levels[1000]),
+                "region": np.char.add("r", levels[20]),
+                "claim": rng.lognormal(size=3000) * (rng.random(3000) < 0.1),
+            }
+        )
+
+    fitted, new = regressor(max_time=1e-3).fit(draw(0), np.arange(3000)), draw(1)
+    assert fitted.drift(new)["psi"].max() < 0.02
+    changed = new.assign(store="s7", claim=new.claim / 100).replace("r19", "north")
+    assert fitted.drift(changed)["psi"].min() > 0.25
