@@ -91,7 +91,9 @@ class CatBoostFolds(BaseEstimator):
         }
         if text:  # its default dictionaries take minutes a fold
             words = {"dictionary_id": "Word", "max_dictionary_size": "500"}
+            calcers = ["BoW", "NaiveBayes"] if self.loss == "Logloss" else ["BoW"]
             options |= {"text_features": text, "dictionaries": [words]}
+            options["feature_calcers"] = calcers
         is_classifier = self.loss == "Logloss"
         kind = catboost.CatBoostClassifier if is_classifier else catboost.CatBoostRegressor
         self.models_ = [
