@@ -77,7 +77,8 @@ class CatBoostFolds(BaseEstimator):
 
         X = self._prepared(X)
         strings = list(X.select_dtypes(exclude=["number", "bool"]))
-        text = [name for name in strings if self.text and X[name].nunique() > 64]
+        many = [name for name in strings if self.text and X[name].nunique() > 64]
+        text = [name for name in many if X[name].str.contains(" ").any()]  # not an ID
         self.classes_, loss = np.unique(y), self.loss
         if loss == "Logloss" and len(self.classes_) > 2:
             loss = "MultiClass"
@@ -91,6 +92,7 @@ class CatBoostFolds(BaseEstimator):
         }
         if text:  # its default dictionaries take minutes a fold
             words = {"dictionary_id": "Word", "max_dictionary_size": "500"}
+            words["occurrence_lower_bound"] = "3"
             calcers = ["BoW", "NaiveBayes"] if self.loss == "Logloss" else ["BoW"]
             options |= {"text_features": text, "dictionaries": [words]}
             options["feature_calcers"] = calcers
