@@ -128,7 +128,10 @@ class TableEnsemble(Estimator):
             for message in word_faults(schema.faults):
                 warnings.warn(message, stacklevel=3)
             splits, parts, n_copies = self._split(X, y, groups, schema, targets, rng)
-            ramps = has_time_for_ramps(time.monotonic() - started, len(y), self.max_time)
+            reading = time.monotonic() - started
+            if self.max_time and reading > self.max_time / 3:
+                splits = splits[-2:]  # one round of them all would overrun
+            ramps = has_time_for_ramps(reading, len(y), self.max_time)
             table = Table.of(encoder, positions, schema.times, targets, ramps)
             folds = Folds(splits, table, encoder, located, parts, n_copies)
             profiles = schema.profiles
