@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._network.heads import ClassHead, Head, Linear
+from .._rows.threads import borrowing_threads
 from .members import Member, Recipe, train_member
 from .table import Folds, Table
 
@@ -54,7 +55,7 @@ class Candidate(NamedTuple):
 Request = tuple[Recipe, Candidate | None]
 Search = Generator[Request, Candidate, None]
 # Runs jobs, each a function and its arguments, and returns their results in order.
-Run = Callable[[Iterable[tuple[Any, ...]]], list[Member]]
+Run = Callable[[Iterable[tuple[Any, ...]]], list[Any]]
 
 
 class Workers(NamedTuple):
@@ -66,8 +67,12 @@ class Workers(NamedTuple):
 
     def train(self, table: Table, tries: list[Any], deadline: float) -> list[Member]:
         """Call `train_member` with each try's fold, recipe, scale and start."""
-        seconds = _allowances(len(tries), self.n_jobs, deadline)
-        return self.run((train_member, table, *given, next(seconds)) for given in tries)
+        # One job for each worker, so that the table is sent to it once.
+        count, seconds = min(self.n_jobs, len(tries)), deadline - time.monotonic()
+        shares = self.run(
+            (_train_in_turn, table, tries[i::count], seconds) for i in range(count)
+        )
+        return [shares[i % count][i // count] for i in range(len(tries))]
 
 
 def has_time_for_ramps(reading: float, n_rows: int, max_time: float | None) -> bool:
@@ -180,12 +185,14 @@ def _train(
     return candidates
 
 
-def _allowances(n_jobs: int, n_workers: int, deadline: float) -> Iterator[float]:
-    """Yield each job's seconds as it is handed out, so that overruns do not add up."""
-    share = math.inf
-    for left in range(n_jobs, 0, -1):
-        share = min(share, (deadline - time.monotonic()) / math.ceil(left / n_workers))
-        yield share
+@borrowing_threads
+def _train_in_turn(table: Table, tries: list[Any], seconds: float) -> list[Member]:
+    """Give each try its share of the time that is left, so that overruns do not add up."""
+    deadline, share, members = time.monotonic() + seconds, math.inf, []
+    for index, (fold, recipe, scale, start) in enumerate(tries):
+        share = min(share, (deadline - time.monotonic()) / (len(tries) - index))
+        members.append(train_member(table, fold, recipe, scale, start, share))
+    return members
 
 
 def _start(

@@ -22,7 +22,6 @@ from .._encoder.schema import Schema
 from .._ensemble.build import Outcome, combine, cv_predictions
 from .._ensemble.calibration import calibrate
 from .._ensemble.importance import importances
-from .._ensemble.members import Member
 from .._ensemble.model import Ensemble
 from .._ensemble.search import (
     MAX_CANDIDATES,
@@ -178,7 +177,7 @@ class TableEnsemble(Estimator):
     def _learn(
         self, folds: Folds, started: float, rng: np.random.Generator, refit: Refit | None
     ) -> None:
-        def run(jobs: Iterable[tuple[Any, ...]]) -> list[Member]:
+        def run(jobs: Iterable[tuple[Any, ...]]) -> list[Any]:
             return list(parallel(delayed(function)(*given) for function, *given in jobs))
 
         def report(candidate: Candidate) -> None:
