@@ -185,7 +185,8 @@ def _from_array(values: Array, name: Any) -> Column:
             return Column("durations", seconds, exact=values)
         return Column("dates", seconds, zone="naive", exact=values)
     items = values.tolist()
-    if all(type(item) is float for item in items):
+    types = set(map(type, items))
+    if types <= {float, np.float64} or types == {np.int64}:  # as `Frame.unpack` gives
         return Column("numbers", np.array(items))
     return from_objects(items, name)
 
