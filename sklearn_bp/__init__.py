@@ -10,7 +10,7 @@ from ._estimators.regressor import BPRegressor
 from ._estimators.regressor_cv import BPRegressorCV
 from ._persistence import load_model, save_model
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "BPClassifier",

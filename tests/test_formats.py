@@ -51,7 +51,15 @@ def test_models_from_every_release_open_whole(path):
     else:
         method, values, y = model.predict, expected["predictions"], expected["predictions"]
     assert method(rows).dtype == dtype
-    assert_allclose(method(rows), values, rtol=1e-5 if dtype == "float32" else 1e-10)
+    # Since 1.2 an ensemble computes in float32, which each processor rounds in its own way.
+    least = expected.get("tolerance", 0)
+    assert_allclose(
+        method(rows), values, 1e-5 if dtype == "float32" or least else 1e-10, least
+    )
+    if "quantiles" in expected:
+        assert_allclose(model.predict_quantiles(rows), expected["quantiles"], least, least)
+    for name, shares in expected.get("drift", {}).items():
+        assert_allclose(model.drift(rows)[name], shares)
     for name, value in expected["attributes"].items():
         assert_equal(getattr(model, name), value)
     assert model.get_params().keys() == type(model)().get_params().keys()
@@ -63,7 +71,7 @@ def test_models_from_every_release_open_whole(path):
         assert_allclose(method(rows), expected["after_partial_fit"], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("release", "count"), [("1.0", 18), ("1.1", 24)])
+@pytest.mark.parametrize(("release", "count"), [("1.0", 18), ("1.1", 24), ("1.2", 10)])
 def test_the_fixtures_are_there(release, count):
     assert len(list(FIXTURES.glob(f"{release}/*.[np][pk][zl]"))) == count
 
