@@ -11,7 +11,7 @@ from .model import Ensemble
 from .table import Fold, Folds
 
 # Over all the folds. A small table's rows are each permuted up to so many times.
-_LEAST_ROWS, _VALUES, _MAX_TIMES = 300, 300_000, 8
+_LEAST_ROWS, _VALUES, _MAX_TIMES = 300, 150_000, 4
 _VALUES_PER_BLOCK = 2**14
 
 

@@ -24,8 +24,7 @@ from .._training.training_set import TrainingSet
 from .features import Components, principal_components
 from .table import OpenFold, Table
 
-# Fits are loose: the average of rough networks is as good as that of exact ones.
-_CONFIG = FitConfig(LBFGS(), alpha=0, tol=1e-3, n_iter_no_change=5)
+_CONFIG = FitConfig(LBFGS(), alpha=0, n_iter_no_change=5)
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
 # The preconditioner decorrelates this many directions. Its short-lived factors come from
@@ -55,7 +54,9 @@ class Recipe:
     layers: tuple[int, ...]
     alpha: float
     activation: str = "relu"
+    # Fits are loose: the average of rough networks is as good as that of exact ones.
     max_iter: int = 40
+    tol: float = 1e-3
     shrinks: int = 0  # how often the features have been shrunk
     all_rows: bool = False  # of a table that is searched on a sample
 
@@ -103,6 +104,7 @@ def train_member(
         alpha=recipe.alpha,
         seed=int(seed.integers(2**31)),
         max_iter=recipe.max_iter,
+        tol=recipe.tol,
         deadline=started + allowance,
     )
     starts = None

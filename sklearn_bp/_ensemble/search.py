@@ -25,12 +25,13 @@ _FAMILIES = [
 
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
 _MANY_ROWS, _MANY_OUTPUTS, _WIDE, _LONG = 10_000, 10, 48, 75
+# With fewer, J's slow fall is mostly overfitting, so members stop at this tolerance.
+_ROUGH = 0.025
 _ALPHA_STEP = 2.5
 _MAX_STEPS = 6
-# A step of λ must lower the loss to this share for the climb to go on.
+# A step of λ, or a round of shrinking, must lower the loss to this share to be followed up.
 _WORTH_A_STEP = 0.995
-# Shrunk features bear a weaker penalty. The rounds end at a loss this far above the best.
-_SHRUNK_ALPHA_STEP, _SLACK = 1.4, 1.02
+_SHRUNK_ALPHA_STEP = 1.4  # shrunk features bear a weaker penalty
 _MAX_SHRINKS = 4
 # Under a deadline, a large table's sample gets at least this share of the time. If the rest
 # is too short for all the rows, more rows are worth more than further iterations.
@@ -93,13 +94,11 @@ def search_family(recipe: Recipe) -> Search:
         if tried.loss > _WORTH_A_STEP * last.loss:
             break
 
-    tried = best
     for shrinks in range(1, _MAX_SHRINKS + 1):
-        alpha = tried.recipe.alpha / _SHRUNK_ALPHA_STEP
-        tried = yield replace(recipe, alpha=alpha, shrinks=shrinks), tried
-        if tried.loss > _SLACK * best.loss:
+        last, alpha = best, best.recipe.alpha / _SHRUNK_ALPHA_STEP
+        best = yield replace(recipe, alpha=alpha, shrinks=shrinks), last
+        if best.loss > _WORTH_A_STEP * last.loss:
             break
-        best = min(best, tried, key=_loss)
 
 
 def _loss(candidate: Candidate) -> float:
@@ -137,11 +136,16 @@ def find_candidates(
 
 def _first_tries(folds: Folds, recipes: list[Recipe] | None) -> list[Recipe]:
     targets = folds.table.targets
-    recipes = recipes or next(r for kind, r in _FAMILIES if isinstance(targets.head, kind))
+    is_small = len(folds[0].train) <= _MANY_ROWS and targets.n_outputs <= _MANY_OUTPUTS
+    if recipes is None:
+        recipes = next(r for kind, r in _FAMILIES if isinstance(targets.head, kind))
+        # A forecast rests on the newest rows and on holidays, which move J little.
+        if is_small and folds.table.encoder.clock is None:
+            recipes = [replace(r, tol=_ROUGH) for r in recipes]
     recipes = [r for r in recipes if r.ramps in folds.table.features] or [_PLAIN]
     # Copies count against the penalty as new rows would, but tell nothing new.
     recipes = [replace(r, alpha=r.alpha * folds.n_copies) for r in recipes]
-    if len(folds[0].train) <= _MANY_ROWS and targets.n_outputs <= _MANY_OUTPUTS:
+    if is_small:
         return recipes
     wide = [replace(r, layers=(_WIDE,) * len(r.layers)) for r in recipes]
     return [replace(r, max_iter=_LONG) if r.ramps else r for r in wide]
