@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
 from tables import ensemble
 
 from sklearn_bp import BPEnsembleRegressor
@@ -15,6 +16,7 @@ from sklearn_bp._ensemble.selection import greedy_weights, nested_weights, share
 from sklearn_bp._ensemble.targets import Targets
 from sklearn_bp._inputs.columns import Column
 from sklearn_bp._network.heads import Linear
+from sklearn_bp._training.train import train
 
 
 def normal(*shape, seed=0):
@@ -65,6 +67,29 @@ def test_shrinking_ignores_columns_of_noise():
     results = tried(X, X[:, 0] + abs(X[:, 1]))
     shrunk = results.encoding.str.contains("shrunk")
     assert results.loss[shrunk].min() < 0.5 * results.loss[~shrunk].min()
+
+
+def test_shrinking_ends_once_it_gains_nothing():
+    X = normal(400, 1)  # whose one column has nothing to give way to
+    results = tried(X, X[:, 0] + normal(400, seed=1))
+    assert results.encoding.str.contains("shrunk 1").any()
+    assert not results.encoding.str.contains("shrunk 3").any()
+
+
+def test_members_stop_sooner_on_a_small_table_unless_it_is_a_forecast():
+    def iterations(**options):
+        def counted(*args):
+            counts.append(len((result := train(*args)).costs))
+            return result
+
+        counts = []
+        with patch("sklearn_bp._ensemble.members.train", counted):
+            BPEnsembleRegressor(cv=KFold(2), random_state=0, **options).fit(X, y)
+        return np.mean(counts)
+
+    X = normal(1000, 6)
+    y = X[:, 1] * X[:, 2] + normal(1000, seed=1)
+    assert iterations() < 0.7 * iterations(time_feature=0)
 
 
 def test_many_outputs_get_wider_layers():
