@@ -60,6 +60,10 @@ class Recipe:
     shrinks: int = 0  # how often the features have been shrunk
     all_rows: bool = False  # of a table that is searched on a sample
 
+    def on_all_rows(self) -> "Recipe":
+        """Return how to go on from a sample's members, however those were stopped."""
+        return replace(self, all_rows=True, max_iter=Recipe.max_iter, tol=Recipe.tol)
+
     @property
     def encoding(self) -> str:
         """A few words for users."""

@@ -21,7 +21,7 @@ from .._rows.dask import DaskRows
 from .._rows.local import LocalRows
 from .._rows.shared import share_passes
 from .build import HeldOut, Outcome, for_refit, stacks_of
-from .members import Recipe, train_member
+from .members import train_member
 from .model import Ensemble
 from .search import Candidate
 from .selection import greedy_weights
@@ -119,7 +119,7 @@ def _train(
 
     def fit(best: Candidate, index: int, ask: Any) -> Candidate:
         alpha = best.recipe.alpha * _ALPHA_FACTORS[index]
-        recipe = replace(best.recipe, alpha=alpha, all_rows=True, max_iter=Recipe.max_iter)
+        recipe = replace(best.recipe.on_all_rows(), alpha=alpha)
         start, left = best.members[-1 - index % len(folds)], deadline - time.monotonic()
         scale, view = (
             for_refit(table, recipe.ramps, start.scale),

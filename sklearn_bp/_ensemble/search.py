@@ -157,7 +157,7 @@ def _on_more_rows(
     """Go on with all the rows. Or, short of time, with the first alone and fewer rows."""
     left, n_sampled = (deadline - time.monotonic()) * workers.n_jobs, len(folds[0].sample)
     paces = [sum(m.pace for m in c.members) / n_sampled for c in best]  # of one row
-    whole = [replace(c.recipe, all_rows=True, max_iter=Recipe.max_iter) for c in best]
+    whole = [candidate.recipe.on_all_rows() for candidate in best]
     if sum(paces) * len(folds[0].train) * Recipe.max_iter <= left:
         return _train(folds, list(zip(whole, best, strict=True)), workers, deadline)
     if (n_rows := int(left / paces[0] / _HURRIED_ITERATIONS)) <= n_sampled:
