@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from sklearn_bp import BPEnsembleRegressor, cost_and_gradient
-from sklearn_bp._ensemble import search
+from sklearn_bp._ensemble import build, search
 from sklearn_bp._ensemble.members import Recipe
 from sklearn_bp._network import activations, fused
 from sklearn_bp._network.arrays import Product
@@ -244,7 +244,8 @@ def test_an_ensemble_takes_it_and_ends_where_the_numpy_pass_does(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 3))
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=300) / 4
-    # One smooth candidate, since kinks and the search would magnify rounding.
+    # One smooth candidate, briefly: kinks, the search and iterations magnify rounding.
+    monkeypatch.setattr(build, "_REFIT_ITERATIONS", 5)
     recipe = Recipe(True, (20, 8), 4, "tanh", max_iter=15)
     monkeypatch.setattr(search, "search_family", lambda *_: (x for x in [(recipe, None)]))
     model, calls, compiled = BPEnsembleRegressor(cv=2, random_state=0), [], fused.compiled
@@ -253,7 +254,7 @@ def test_an_ensemble_takes_it_and_ends_where_the_numpy_pass_does(monkeypatch):
     assert len(calls) >= 2 * 15
     assert model.score(X, y) > 0.5
     monkeypatch.setattr(fused, "compiled", None)
-    assert_allclose(model.fit(X, y).predict(X), predicted, atol=1e-3)
+    assert_allclose(model.fit(X, y).predict(X), predicted, atol=3e-4)
 
 
 def test_the_public_equations_never_take_it(iris, monkeypatch):
