@@ -56,7 +56,7 @@ class Candidate(NamedTuple):
 Request = tuple[Recipe, Candidate | None]
 Search = Generator[Request, Candidate, None]
 # Runs jobs, each a function and its arguments, and returns their results in order.
-Run = Callable[[Iterable[tuple[Any, ...]]], list[Any]]
+Run = Callable[[Iterable[tuple[Any, ...]]], list[list[Member]]]
 
 
 class Workers(NamedTuple):

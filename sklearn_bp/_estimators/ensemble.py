@@ -22,6 +22,7 @@ from .._encoder.schema import Schema
 from .._ensemble.build import Outcome, combine, cv_predictions
 from .._ensemble.calibration import calibrate
 from .._ensemble.importance import importances
+from .._ensemble.members import Member
 from .._ensemble.model import Ensemble
 from .._ensemble.search import (
     MAX_CANDIDATES,
@@ -177,7 +178,7 @@ class TableEnsemble(Estimator):
     def _learn(
         self, folds: Folds, started: float, rng: np.random.Generator, refit: Refit | None
     ) -> None:
-        def run(jobs: Iterable[tuple[Any, ...]]) -> list[Any]:
+        def run(jobs: Iterable[tuple[Any, ...]]) -> list[list[Member]]:
             return list(parallel(delayed(function)(*given) for function, *given in jobs))
 
         def report(candidate: Candidate) -> None:
