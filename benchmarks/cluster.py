@@ -59,7 +59,7 @@ def _iteration(X, y):
         patch.object(single, "iteration_progress", progress),
         warnings.catch_warnings(action="ignore"),
     ):
-        BPClassifier(max_iter=11, random_state=0).fit(X, y)
+        BPClassifier(alpha=0.3, max_iter=11, random_state=0).fit(X, y)
     return np.diff(stamps[1:]).mean(), stamps[1] - stamps[0]
 
 
@@ -71,7 +71,7 @@ def _on_cluster(n_rows, n_parts):
     with _client(), warnings.catch_warnings(action="ignore"):
         X, y = _lazy_tall(n_rows, n_parts)
         # A fit of its own, since watching the memory takes time from the workers.
-        growth = peak_growth(BPClassifier(max_iter=2).fit, X, y)
+        growth = peak_growth(BPClassifier(alpha=0.3, max_iter=2).fit, X, y)
         return *_iteration(X, y), growth
 
 
@@ -104,7 +104,7 @@ def parquet(n_files=50, rows_per_file=100_000, limit=800e6):
             frame = pd.DataFrame(X).add_prefix("x").assign(label=y)
             frame.to_parquet(Path(folder) / f"{seed}.parquet")
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-        model = BPClassifier(max_iter=10, random_state=0)
+        model = BPClassifier(alpha=0.3, max_iter=10, random_state=0)
         with _client(memory_limit=limit):
             frame = dd.read_parquet(folder)
             spent = timed(model.fit, frame.drop(columns="label"), frame["label"])

@@ -49,7 +49,7 @@ def peak():
 def _growth(folder, method, mmap_mode):
     warnings.simplefilter("ignore")
     X, y = np.load(folder / "X.npy", mmap_mode), np.load(folder / "y.npy")
-    model = BPClassifier(max_iter=10, random_state=0)
+    model = BPClassifier(alpha=0.3, max_iter=10, random_state=0)
     if method == "fit":
         return peak_growth(model.fit, X, y)
     return peak_growth(getattr(model.fit(X[:100], y[:100]), method), X)
@@ -57,7 +57,9 @@ def _growth(folder, method, mmap_mode):
 
 def _wide_growth(load):
     warnings.simplefilter("ignore")
-    return peak_growth(BPClassifier(25, max_iter=20, random_state=0).fit, *load())
+    return peak_growth(
+        BPClassifier(25, alpha=0.3, max_iter=20, random_state=0).fit, *load()
+    )
 
 
 def memory():
@@ -70,7 +72,7 @@ def memory():
         for method in ("fit", "predict", "predict_proba"):
             growth = [in_new_process(_growth, folder, method, mode) for mode in (None, "r")]
             rows.append([f"`{method}`", *(f"{value:.0f} MB" for value in growth)])
-    model = BPClassifier(max_iter=20, random_state=0)
+    model = BPClassifier(alpha=0.3, max_iter=20, random_state=0)
     small, large = np.median(
         [[timed(model.fit, X[:n], y[:n]) for n in (100_000, 1_000_000)] for _ in range(2)],
         0,

@@ -10,13 +10,14 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import TruncatedSVD
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit, train_test_split
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import normalize
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import StandardScaler, normalize
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier, BPClassifierCV, BPRegressor
@@ -25,7 +26,6 @@ from sklearn_bp._estimators import single
 from . import datasets, tables
 from .measure import fastest, on_each_core, seconds, table, timed
 
-ALPHAS = [0.3, 1, 3, 10, 30]  # for the regressor's default
 RARE = 20  # training rows of a class, below which its few test rows rule the loss
 
 
@@ -33,6 +33,45 @@ def _prepared(name):
     for X, y, X_test, y_test in tables.splits(name):
         numbers = tables.to_numbers().fit(X)
         yield numbers.transform(X), y, numbers.transform(X_test), y_test
+
+
+def _at_their_defaults(name):
+    """Return our loss and time, the MLP's, and those of guessing."""
+    X, y, X_test, y_test = tables.tidy_split(name)
+    numbers = tables.to_numbers().fit(X)
+    X, X_test = numbers.transform(X), numbers.transform(X_test)
+    models = BPClassifier(random_state=0), MLPClassifier(random_state=0), DummyClassifier()
+    if name in tables.QUANTITIES:
+        mlp = MLPRegressor(random_state=0)
+        scaled = TransformedTargetRegressor(mlp, transformer=StandardScaler())
+        models = BPRegressor(random_state=0), scaled, DummyRegressor()
+    results = []
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        for model in models:
+            spent = timed(model.fit, X, y)
+            loss = tables.held_out_loss(model, X_test, y_test)
+            results.append([loss + tables.FLOOR, spent])
+    return results
+
+
+def defaults():
+    results = np.array(on_each_core(_at_their_defaults, tables.TIDY))
+    is_quantity, rows = np.isin(tables.TIDY, tables.QUANTITIES), []
+    for label, which in {"classes": ~is_quantity, "quantities": is_quantity}.items():
+        ours, mlp, guessing = results[which].swapaxes(0, 1)
+        losses, times = (ours / mlp).T
+        rows.append(
+            [
+                f"{which.sum()} of {label}",
+                f"{gmean(losses):.3f}",
+                f"{losses.max():.2f}",
+                np.sum(losses < 1),
+                f"{gmean(times):.2f}",
+                *(np.sum(model[:, 0] > guessing[:, 0]) for model in (ours, mlp)),
+            ]
+        )
+    header = ["tables", "loss ÷ the MLP's", "at worst", "wins", "time ÷ the MLP's"]
+    return table([*header, "worse than guessing: ours", "the MLP"], rows)
 
 
 def _grid(search, **options):
@@ -184,7 +223,7 @@ def _diagnosed(name):
             patch.object(single, "leave_one_out", timing),
             warnings.catch_warnings(record=True, action="always") as seen,
         ):
-            whole = timed((model := BPClassifier(random_state=0)).fit, X, y)
+            whole = timed((model := BPClassifier(alpha=0.3, random_state=0)).fit, X, y)
         counts = np.bincount(y)
         guessing = -np.log(counts[y_test] / len(y)).mean()
         ratio = tables.held_out_loss(model, X_test, y_test) / guessing
@@ -214,16 +253,3 @@ def overfitting():
         + f"\n\nThe estimate adds {np.median(ours[:, 2]):.1%} to the median fit, "
         + f"and at most {ours[:, 2].max():.1%}."
     )
-
-
-def _default_alphas(name):
-    models = [
-        make_pipeline(tables.to_numbers(), BPRegressor(alpha=a, random_state=0))
-        for a in ALPHAS
-    ]
-    return [tables.evaluate(model, name)[0] + tables.FLOOR for model in models]
-
-
-def regressor_alpha():
-    errors = gmean(on_each_core(_default_alphas, tables.REGRESSION[::-1]), axis=0)
-    return table(["`alpha`", *ALPHAS], [["error", *(f"{error:.3f}" for error in errors)]])

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
@@ -53,6 +53,13 @@ _FROM_R = {
     "babies": ("openintro", "ncbirths", "weight", ["lowbirthweight"]),
     "loans": ("openintro", "loans_full_schema", "interest_rate", _AFTER_THE_RATE),
     "cars": ("modeldata", "car_prices", "Price", []),
+    "cells": ("modeldata", "cells", "class", ["case"]),
+    "telco": ("modeldata", "wa_churn", "churn", []),
+    "alzheimer": ("modeldata", "ad_data", "Class", []),
+    "insured": ("AER", "HealthInsurance", "insurance", []),
+    "cut": ("ggplot2", "diamonds", "cut", []),
+    "price": ("ggplot2", "diamonds", "price", []),
+    "cps": ("AER", "CPS1988", "wage", []),
 }
 OPEN = [
     *["credit", "churn", "hpc", "attrition", "lending", "hmda", "german", "spambase"],
@@ -63,7 +70,14 @@ REGRESSION = ["concrete", "ames", "deliveries", "wage", "hotel"]
 # Nothing may be tuned on these. They were chosen, and first run, after all the tuning.
 FRESH_CLASSES = ["cards", "juice", "remote", "votes", "email"]
 FRESH_QUANTITIES = ["sacramento", "colleges", "babies", "loans", "cars"]
-QUANTITIES = REGRESSION + FRESH_QUANTITIES
+QUANTITIES = [*REGRESSION, *FRESH_QUANTITIES, "price", "cps"]
+TIDY = [
+    *OPEN,
+    *["cells", "telco", "remote", "alzheimer", "email", "juice", "insured", "cut", "crx"],
+    *["contraceptive", "magic", "satimage", "ionosphere", "chess"],
+    *REGRESSION,
+    *["price", "sacramento", "colleges", "cars", "cps"],
+]
 
 
 @cache
@@ -100,6 +114,21 @@ def splits(name):
     )
     for train, test in splitter.split(X, y):
         yield X.iloc[train], y[train], X.iloc[test], y[test]
+
+
+def tidy_split(name):
+    """Return X and y of up to 4,000 training rows, and of up to 6,000 test rows."""
+    X, y = load(name)
+    n_train = min(int(0.6 * len(y)), 4_000)
+    X, X_test, y, y_test = train_test_split(
+        X,
+        y,
+        train_size=n_train,
+        test_size=min(len(y) - n_train, 6_000),
+        stratify=None if name in QUANTITIES else y,
+        random_state=1,
+    )
+    return X, y, X_test, y_test
 
 
 def to_numbers():

@@ -12,7 +12,7 @@ from .measure import fastest, seconds, table, timed
 
 def predict():
     X, y = datasets.standardised("digits")
-    ours = BPClassifier(max_iter=20, random_state=0).fit(X, y)
+    ours = BPClassifier(alpha=0.3, max_iter=20, random_state=0).fit(X, y)
     theirs = MLPClassifier(activation="logistic", max_iter=20, random_state=0).fit(X, y)
     rows = []
     for n_rows, calls in [(1, 2000), (100_000, 3)]:

@@ -25,7 +25,7 @@ any_alpha = pytest.mark.filterwarnings("ignore:The best alpha")
 
 
 def small(hidden=5, **params):
-    return BPClassifier(hidden, **{"random_state": 0, **params})
+    return BPClassifier(hidden, **{"alpha": 0.3, "random_state": 0, **params})
 
 
 def training_set(X, y, hidden=(5,), loss="logistic"):

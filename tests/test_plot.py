@@ -47,6 +47,8 @@ def test_alpha_path(iris, weakest, scale):
         )
     assert ax.lines[-1].get_xdata()[0] == model.alpha_
     assert (ax.get_xscale(), ax.get_ylabel()) == (scale, "negative log loss")
+    on_axis = (ax.transData + ax.transAxes.inverted()).transform([[weakest, 0], [5, 0]])
+    assert 0 < on_axis[0, 0] < 0.06 < 0.9 < on_axis[1, 0] < 1
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs.features import check_no_ones, read_features, refuse_dask
 from .._inputs.labels import check_length
-from .._inputs.options import check_options
+from .._inputs.options import check_alpha, check_options
 from .._inputs.regression import QUANTITY_HEADS, check_domain, read_quantities
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.thetas import read_thetas
@@ -192,7 +192,7 @@ def make_objective(
     architecture: Architecture, X: Matrix, Y: Any, alpha: float, sample_weight: Any
 ) -> Objective:
     """Check the remaining arguments, and return the J that they define."""
-    check_options(alpha=alpha)
+    check_alpha(alpha)
     s = read_sample_weight(sample_weight, X.shape[0])
     m = X.shape[0] if s is None else float(s.sum())
     check_some_weight(m)

@@ -41,8 +41,11 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         The function g of the hidden layers.
     solver : {"lbfgs", "sgd", "adam"}, default="lbfgs"
         Preconditioned L-BFGS on all rows at once, or a mini-batch method.
-    alpha : float, default=0.3
-        The penalty λ. It means the same J under every solver.
+    alpha : float or "auto", default="auto"
+        The penalty λ. It means the same J under every solver. "auto" chooses it by
+        cross-validation in three folds, and then minimises J on all rows. Under 20 distinct
+        rows it is 0.01. With "sgd", "adam", `partial_fit` or `early_stopping` there is no
+        search, and it is 0.3. A warm start keeps `alpha_`.
     loss : {"logistic", "softmax", "squared_error"}, default="logistic"
         Cross-entropy on one sigmoid per class; MLPClassifier's softmax (one sigmoid
         for two classes, one per label for multilabel); or ½·Σ(h − y)² on sigmoids.
@@ -58,7 +61,7 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     n_init : int, default=1
         How many starts `fit` tries, keeping the lowest J. A warm start is one.
     random_state : int or RandomState, default=None
-        Seeds the starting weights, the validation split and the shuffling.
+        Seeds the starting weights, the folds, the validation split and the shuffling.
     verbose : bool or int, default=False
         1 shows a progress bar; 2 or more prints a line per iteration.
     warm_start : bool, default=False
@@ -99,6 +102,8 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, or for multilabel the column numbers.
+    alpha_ : float
+        The λ of J, searched or given.
     coefs_ : list of ndarray of shape (n_inputs, n_units)
         Each layer's weights. Writing to them changes the model.
     intercepts_ : list of ndarray of shape (n_units,)
@@ -108,10 +113,10 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     loss_ : float
         J at the returned weights.
     loo_loss_ : float
-        The log loss on new rows, by approximate leave-one-out; `fit` warns if it is no
-        better than guessing. NaN where there is no estimate: after "sgd", "adam", early
-        stopping or under ten iterations, on under 30 rows, with over 5,000
-        features or 100 outputs, and within a search.
+        The log loss on new rows, by approximate leave-one-out. If `alpha` is a number,
+        `fit` warns when this is no better than guessing. NaN where there is no estimate:
+        after "sgd", "adam", early stopping or under ten iterations, on under 30 rows, with
+        over 5,000 features or 100 outputs, and within `BPClassifierCV`.
     loss_curve_ : list of float
         J after each iteration. Warm starts and `partial_fit` append to the curves.
     best_loss_ : float or None
@@ -141,7 +146,7 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
 
     See Also
     --------
-    BPClassifierCV : Chooses `alpha` by cross-validation.
+    BPClassifierCV : Chooses `alpha` with your own folds, score or list of values.
     BPEnsembleClassifier : Predicts better on most tables, and takes them raw.
 
     Examples
@@ -155,12 +160,13 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     """
 
     __module__ = PublicModule(__name__)
+    _fixed_alpha = 0.3
 
     hidden_layer_sizes: Any = (100,)
     activation: str = "logistic"
     _: KW_ONLY
     solver: str = "lbfgs"
-    alpha: float = 0.3
+    alpha: float | str = "auto"
     loss: str = "logistic"
     class_weight: Any = None
     max_iter: int = 1000
@@ -216,7 +222,7 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         --------
         >>> from sklearn_bp import BPClassifier
         >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
-        >>> BPClassifier(alpha=0.001, random_state=0).fit(X, y).predict(X)
+        >>> BPClassifier(random_state=0).fit(X, y).predict(X)
         array([0, 1, 1, 0])
         """
         return self._fit(X, y, sample_weight, (X_val, y_val, sample_weight_val))
@@ -304,6 +310,7 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         )
         model._keep(architecture.network(unroll(thetas)), task)
         model._clear_history()
+        model.alpha_ = model._alpha_without_search(resumed=False)
         return model
 
     def hidden_activations(self, X: Any, layer: int = -1) -> Any:

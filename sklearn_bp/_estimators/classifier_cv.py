@@ -13,8 +13,7 @@ from .search import AlphaSearch
 class BPClassifierCV(NetworkClassifier, AlphaSearch):
     """A `BPClassifier` whose penalty λ is chosen by cross-validation.
 
-    The folds' fits are loose, except where that could change the choice. The best λ is
-    then fitted afresh and exactly on all rows. `score` is always accuracy.
+    The best λ is then fitted afresh and exactly on all rows. `score` is always accuracy.
 
     Parameters
     ----------
@@ -23,11 +22,11 @@ class BPClassifierCV(NetworkClassifier, AlphaSearch):
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     alphas : "auto", int or sequence of float, default=9
-        "auto" climbs to the best λ from the strong side, and is the quickest; on large
-        problems its folds train on a sample of their rows. A sequence is scored value by
-        value. A count spaces that many values logarithmically: with m the rows' total
-        weight, they end at 0.03·m and begin at 0.01, or as near to that as 1e-6·m …
-        3e-4·m allows.
+        "auto" steps towards the best λ from the strong side, and is the quickest: its
+        fits are loose, and on large problems its folds train on a sample of their rows. A
+        sequence is scored value by value with finished fits, as by `validation_curve`. A
+        count spaces that many values logarithmically: with m the rows' total weight, they
+        end at 0.03·m and begin at 0.01, or as near to that as 1e-6·m … 3e-4·m allows.
     cv : int, splitter or iterable of (train, test), default=5
         An integer means that many folds, stratified unless y is multilabel.
     scoring : str or callable, default=None

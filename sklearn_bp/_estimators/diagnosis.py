@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,20 +27,18 @@ _SCALE = "Scale the features, for example with StandardScaler in a Pipeline."
 class Wording(NamedTuple):
     """What differs between the warnings of classifiers and of regressors."""
 
-    kind: str
     constant: str
     one_target: list[str]
 
 
 FOR_CLASSES = Wording(
-    "Classifier",
     "the class frequencies",
     [
         "Every row with a weight above zero has the same y, so the model can only predict "
         "that. Check y and sample_weight."
     ],
 )
-FOR_QUANTITIES = Wording("Regressor", "the targets' means", [])
+FOR_QUANTITIES = Wording("the targets' means", [])
 
 
 def diagnose(
@@ -48,23 +47,30 @@ def diagnose(
     result: Result,
     losses: Losses,
     words: Wording,
+    has_learned: bool | None = None,
 ) -> str | None:
-    """Return the one warning that a finished fit deserves, if any."""
+    """Return the one warning that a finished fit deserves, if any.
+
+    If λ was searched, `has_learned` tells whether any value beat a constant out of fold.
+    """
     findings = []
     if data.baseline == 0:
         findings += words.one_target
+    elif has_learned is False:
+        cause = _likely_cause(data, replace(config, alpha=0), result)
+        findings.append(f"{nothing_learned(words)} {cause}")
     elif _is_useless(data, config, result):
         findings.append(
             f"The model is no better than predicting {words.constant} (its cost is "
             f"{result.cost:.4g}, theirs {data.baseline:.4g}). "
-            + _likely_cause(data, config, result, words)
+            + _likely_cause(data, config, result)
         )
-    elif losses.left_out + _DOUBT * (losses.left_out - losses.fitted) >= losses.constant:
+    elif has_learned is None and _seems_overfitted(losses):
         findings.append(
             f"The model seems overfitted: its log loss on new rows is estimated at "
             f"{losses.left_out:.3g}, and that of predicting the class frequencies is "
             f"{losses.constant:.3g}. Raise alpha={config.alpha:g}, let "
-            "BPClassifierCV(alphas='auto') choose it, or use BPEnsembleClassifier."
+            "alpha='auto' choose it, or use BPEnsembleClassifier."
         )
     if (swamped := _swamped_features(data, config, result)).size:
         findings.append(
@@ -74,6 +80,15 @@ def diagnose(
     if result.stop_reason in UNFINISHED:
         findings.append(_limit(config, result))
     return " ".join(findings) or None
+
+
+def nothing_learned(words: Wording) -> str:
+    """Return the warning for a search in which no λ beat a constant."""
+    return (
+        f"The model is no better than predicting {words.constant}, on held-out rows and "
+        "under any alpha. Check that y is in the order of X, and that there are enough "
+        "rows."
+    )
 
 
 @contextmanager
@@ -108,6 +123,10 @@ def _swamped_features(data: TrainingSet, config: FitConfig, result: Result) -> A
     return np.asarray(columns[ignored])
 
 
+def _seems_overfitted(losses: Losses) -> bool:
+    return losses.left_out + _DOUBT * (losses.left_out - losses.fitted) >= losses.constant
+
+
 def _is_useless(data: TrainingSet, config: FitConfig, result: Result) -> bool:
     # A fit that was stopped early may classify well, and owe its J to the penalty.
     loss = result.cost - data.objective(config.alpha, data.precision()).penalty.value(
@@ -116,9 +135,7 @@ def _is_useless(data: TrainingSet, config: FitConfig, result: Result) -> bool:
     return result.cost >= 0.999 * data.baseline and loss >= 0.9 * data.baseline
 
 
-def _likely_cause(
-    data: TrainingSet, config: FitConfig, result: Result, words: Wording
-) -> str:
+def _likely_cause(data: TrainingSet, config: FitConfig, result: Result) -> str:
     summary, n_rows = data.summary, data.rows.shape[0]
     solver, alpha = config.solver, config.alpha
     spread = summary.spread.max()
@@ -145,7 +162,7 @@ def _likely_cause(
     if alpha:
         causes.append(
             f"The penalty alpha={alpha:g} may be too strong for this much data: lower it, "
-            f"or let BP{words.kind}CV choose."
+            "or let alpha='auto' choose it under solver='lbfgs'."
         )
     return " ".join([*causes, "Otherwise, the features may say nothing about y."])
 

@@ -1,9 +1,10 @@
 """Fitting and scoring in one fold, and the table of all folds."""
 
-from collections.abc import Sequence
+import math
+import time
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -12,31 +13,34 @@ from .._inputs.data import LocalData
 from .._network.arrays import Array
 from .._rows.local import LocalRows
 from .._rows.threads import borrowing_threads
+from .._training.alpha_search import Verdict, held_out_losses, still_falling
 from .._training.cache import cached
 from .._training.config import FitConfig
-from .._training.path import FoldFit, alpha_path, fit_fold
+from .._training.train import train
 from .._training.training_set import TrainingSet
 from .diagnosis import overflow_explained
-from .single import SingleNetwork
+from .single import SingleNetwork, for_lbfgs
 
 
-class Point(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class FoldFit:
     """One λ in one fold."""
 
     alpha: float
     train_score: float
     test_score: float
+    loss: float  # on the test rows, as in `Verdict`
+    constant_loss: float
+    unsettled: float
     cost: float
-    is_constant: bool  # the penalty has left nothing of the network
     fit_time: float
     n_iter: int
     stop_reason: str
-    theta: Array
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Fold:
-    """One split. Its methods are jobs, for this process or another."""
+    """One split, with the set-up that its fits share."""
 
     model: SingleNetwork
     data: LocalData
@@ -44,53 +48,53 @@ class Fold:
     test: Array
     scorer: Any
     score_params: dict[str, Any]
+    rough: bool = False  # as in `TrainingSet`
 
     @borrowing_threads
-    def walk(self, configs: Sequence[FitConfig]) -> list[Point]:
-        """Fit and score each λ, from the weights of the one before."""
-        with overflow_explained(configs[0]):
-            fits = list(alpha_path(self._training, configs))
-        return list(map(self._score, fits))
+    def fit(self, configs: list[FitConfig]) -> list[FoldFit]:
+        """Fit and score each λ afresh. Weights from another λ lead to other minima."""
+        return [self._fit(config) for config in configs]
 
-    @borrowing_threads
-    def resume(self, config: FitConfig, earlier: Point) -> list[Point]:
-        """Go on with a fit that was cut short."""
-        if earlier.stop_reason != "max_iter":
-            return [earlier]
+    def _fit(self, config: FitConfig) -> FoldFit:
+        started = time.perf_counter()
         with overflow_explained(config):
-            fit = fit_fold(self._training, config, earlier.theta)
-        point = self._score(fit)
-        seconds, n_iter = point.fit_time + earlier.fit_time, point.n_iter + earlier.n_iter
-        return [point._replace(fit_time=seconds, n_iter=n_iter)]
+            result = train(self._training, config)
+        fit_time = time.perf_counter() - started
+
+        network = self._training.architecture.network(result.theta)
+        held_out = self._rows.take(self.test).counted()
+        loss, constant_loss = held_out_losses(network, self._training, held_out)
+        model = copy(self.model).set_params(alpha=config.alpha)
+        model._keep(network, self._task)
+        model._clear_history()
+        model._record(config.alpha, result, self._training.summary.m)
+        return FoldFit(
+            alpha=config.alpha,
+            train_score=self._score_rows(model, self.train),
+            test_score=self._score_rows(model, self.test),
+            loss=loss,
+            constant_loss=constant_loss,
+            unsettled=still_falling(result),
+            cost=result.cost,
+            fit_time=fit_time,
+            n_iter=len(result.costs),
+            stop_reason=result.stop_reason,
+        )
 
     @cached
     def _task(self) -> Any:
         return self.data.describe(self.train)
 
     @cached
-    def _training(self) -> TrainingSet:
-        data, architecture = self.data, self.model._architecture(self._task)
-        targets, sample_weight = self._task.encode(data.y, data.sample_weight)
-        rows = LocalRows(data.X, targets, sample_weight, architecture, self.train)
-        return TrainingSet(rows, rough=True)
+    def _rows(self) -> LocalRows:
+        """All the rows, with y and the weights as this fold's training rows set them."""
+        targets, sample_weight = self._task.encode(self.data.y, self.data.sample_weight)
+        architecture = self.model._architecture(self._task)
+        return LocalRows(self.data.X, targets, sample_weight, architecture)
 
-    def _score(self, fit: FoldFit) -> Point:
-        model, result, data = copy(self.model), fit.result, self._training
-        model.alpha = fit.alpha
-        model._keep(fit.network, self._task)
-        model._clear_history()
-        model._record(result, data.summary.m)
-        return Point(
-            fit.alpha,
-            self._score_rows(model, self.train),
-            self._score_rows(model, self.test),
-            result.cost,
-            result.cost > 0.99 * data.baseline,
-            fit.seconds,
-            len(result.costs),
-            result.stop_reason,
-            result.theta,
-        )
+    @cached
+    def _training(self) -> TrainingSet:
+        return TrainingSet(for_lbfgs(self._rows.take(self.train)), rough=self.rough)
 
     def _score_rows(self, model: SingleNetwork, rows: Array) -> float:
         def take(value: Any) -> Any:
@@ -107,11 +111,26 @@ class Fold:
             return np.nan  # many metrics are undefined when a class is absent
 
 
-def tabulate(alphas: Array, points: list[list[Point]]) -> dict[str, Any]:
-    """Return `cv_results_`: a column per key, and a row per λ of `points`."""
+def verdict_of(fits: list[FoldFit]) -> Verdict:
+    """Average one λ's fits, over the folds in which each measure is defined."""
+
+    def mean(values: list[float], otherwise: float) -> float:
+        defined = [value for value in values if math.isfinite(value)]
+        return sum(defined) / len(defined) if defined else otherwise
+
+    return Verdict(
+        score=mean([fit.test_score for fit in fits], -math.inf),
+        loss=mean([fit.loss for fit in fits], math.inf),
+        constant_loss=mean([fit.constant_loss for fit in fits], math.inf),
+        unsettled=mean([fit.unsettled for fit in fits], 0),
+    )
+
+
+def tabulate(alphas: Array, fits: list[list[FoldFit]]) -> dict[str, Any]:
+    """Return `cv_results_`: a column per key, and a row per λ of `fits`."""
 
     def grid(field: str) -> Array:
-        return np.array([[getattr(point, field) for point in folds] for folds in points]).T
+        return np.array([[getattr(fit, field) for fit in folds] for folds in fits]).T
 
     results: dict[str, Any] = {
         "param_alpha": alphas.copy(),

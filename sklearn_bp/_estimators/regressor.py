@@ -28,8 +28,9 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
         by its mean), so that λ means the same in any unit. Without it J is MLPRegressor's.
     solver : {"lbfgs", "sgd", "adam"}, default="lbfgs"
         Preconditioned L-BFGS on all rows at once, or a mini-batch method.
-    alpha : float, default=3.0
-        The penalty λ.
+    alpha : float or "auto", default="auto"
+        The penalty λ. "auto" chooses it as in `BPClassifier`. With "sgd", "adam",
+        `partial_fit` or `early_stopping` there is no search, and it is 3.
     loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
         ½·Σ(h − y)² with h = z, or half a deviance with h = exp(z): Poisson's for counts,
         which may be 0, and gamma's for positive amounts, whose errors grow with their size.
@@ -44,6 +45,8 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
 
     Attributes
     ----------
+    alpha_ : float
+        The λ of J, searched or given.
     coefs_, intercepts_, thetas_ : list of ndarray
         The weights, laid out as in `BPClassifier`, and in y's own units.
     loss_, loss_curve_, best_loss_, validation_loss_curve_ : float or list of float
@@ -57,7 +60,7 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
 
     See Also
     --------
-    BPRegressorCV : Chooses `alpha` by cross-validation.
+    BPRegressorCV : Chooses `alpha` with your own folds, score or list of values.
     BPEnsembleRegressor : Predicts better on most tables, and takes them raw.
 
     Examples
@@ -71,13 +74,14 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
     """
 
     __module__ = PublicModule(__name__)
+    _fixed_alpha = 3.0
 
     hidden_layer_sizes: Any = (100,)
     activation: str = "logistic"
     _: KW_ONLY
     normalize_y: bool = True
     solver: str = "lbfgs"
-    alpha: float = 3.0
+    alpha: float | str = "auto"
     loss: str = "squared_error"
     max_iter: int = 1000
     tol: float = 1e-4

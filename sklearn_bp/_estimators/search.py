@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from numbers import Integral
@@ -10,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
@@ -23,14 +23,27 @@ from .._inputs.features import listing, refuse_dask
 from .._inputs.options import draw_seed
 from .._inputs.sample_weight import check_some_weight, read_sample_weight
 from .._inputs.splits import parted_copies, read_splits, splits_of_originals
+from .._network.arrays import Array
 from .._network.network import FittedNetwork
-from .diagnosis import UNFINISHED
-from .folds import Fold, Point, tabulate
+from .._network.parameters import Sizes
+from .._rows.base import enough_for_rare_classes, sampled
+from .._training.alpha_search import (
+    MAX_TRIED,
+    Scales,
+    Verdict,
+    rows_to_search,
+    search_alpha,
+)
+from .._training.config import FitConfig
+from .diagnosis import UNFINISHED, nothing_learned
+from .folds import Fold, FoldFit, tabulate, verdict_of
 from .predicting import NetworkPredictor
 from .progress import progress
 from .scoring import child_router, make_scorer, refuses_weights, route
 from .single import SingleNetwork
-from .strategies import MAX_CLIMB, Points, climb, make_grid, sweep, thinned
+
+# Each λ's fits, one per fold.
+Fits = dict[float, list[FoldFit]]
 
 
 class AlphaSearch(NetworkPredictor):
@@ -74,26 +87,22 @@ class AlphaSearch(NetworkPredictor):
             model.n_features_in_ = self.n_features_in_
             sizes = model._architecture(data.task).sizes  # refuses a huge network at once
             folds = self._folds(model, data, sample_weight, params)
-            config = model._config(draw_seed(self.random_state))
+            config = model._config(0, draw_seed(self.random_state))
 
-            grid = (
-                None
-                if isinstance(self.alphas, str)
-                else make_grid(self.alphas, data.task.m)
-            )
-            n_fits = len(folds) * (MAX_CLIMB if grid is None else len(grid))
+            is_auto = isinstance(self.alphas, str)
+            grid = [] if is_auto else _make_grid(self.alphas, data.task.m).tolist()
+            n_fits = len(folds) * (MAX_TRIED if is_auto else len(grid))
             with (
                 Parallel(self.n_jobs) as parallel,
                 progress(self.verbose, n_fits + 1, "fit") as step,
             ):
                 run = partial(_run, parallel, step)
-                if grid is None:
-                    folds = [thinned(fold, sizes) for fold in folds]
-                    points = climb(folds, config, *_scales_of_alpha(data), run)
+                if is_auto:
+                    fits = _search([_thinned(fold, sizes) for fold in folds], config, run)
                 else:
-                    points = sweep(folds, config, grid.tolist(), run)
-                self._choose(points)
-                folds.clear()  # and their copies
+                    fits = run(folds, [replace(config, alpha=alpha) for alpha in grid])
+                self._choose(fits)
+                folds.clear()  # and their copies of the rows
                 problem = model.set_params(alpha=self.alpha_)._train(data, estimate=False)
                 step(f"alpha = {self.alpha_:.3g}, on all rows")
             self.best_estimator_: SingleNetwork = model
@@ -102,7 +111,7 @@ class AlphaSearch(NetworkPredictor):
                     setattr(self, name, getattr(model, name))
             for name in vars(self).keys() & {"feature_names_in_", "_column_labels"}:
                 setattr(model, name, getattr(self, name))
-            self._warn(points, problem)
+            self._warn(fits, problem)
         return self
 
     def _folds(
@@ -134,20 +143,28 @@ class AlphaSearch(NetworkPredictor):
             splits = [
                 (train[data.sample_weight[train] > 0], test) for train, test in splits
             ]
-        return [Fold(model, data, *split, scorer, score_params) for split in splits]
+        return [
+            Fold(
+                model=model,
+                data=data,
+                train=train,
+                test=test,
+                scorer=scorer,
+                score_params=score_params,
+            )
+            for train, test in splits
+        ]
 
-    def _choose(self, points: Points) -> None:
-        self.alphas_ = np.array(sorted(points))
-        self.cv_results_ = tabulate(
-            self.alphas_, [points[alpha] for alpha in sorted(points)]
-        )
+    def _choose(self, fits: Fits) -> None:
+        self.alphas_ = np.array(sorted(fits))
+        self.cv_results_ = tabulate(self.alphas_, [fits[alpha] for alpha in sorted(fits)])
         best = np.flatnonzero(self.cv_results_["rank_test_score"] == 1)[-1]
         self.alpha_ = float(self.alphas_[best])
         self.best_score_ = float(self.cv_results_["mean_test_score"][best])
 
-    def _warn(self, points: Points, final_problem: str | None) -> None:
-        fits = [fit for folds in points.values() for fit in folds]
-        # Fits that the search itself cut short are no cause for worry.
+    def _warn(self, by_alpha: Fits, final_problem: str | None) -> None:
+        fits = [fit for folds in by_alpha.values() for fit in folds]
+        # The loose fits of alphas="auto" are cut short on purpose.
         unfinished = [
             fit
             for fit in fits
@@ -155,6 +172,9 @@ class AlphaSearch(NetworkPredictor):
             and (fit.n_iter >= self.max_iter or fit.stop_reason != "max_iter")
         ]
         problems = [f"In the final fit: {final_problem}"] if final_problem else []
+        verdicts = [verdict_of(folds) for folds in by_alpha.values()]
+        if isinstance(self.alphas, str) and not any(v.has_learned for v in verdicts):
+            problems = [nothing_learned(self._wording)]
         if unfinished:
             alphas = sorted({float(f"{fit.alpha:.3g}") for fit in unfinished})
             reasons = " and ".join(sorted({fit.stop_reason for fit in unfinished}))
@@ -167,7 +187,7 @@ class AlphaSearch(NetworkPredictor):
             warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=4)
 
         scores = np.array(
-            [[fit.test_score for fit in folds] for folds in points.values()]
+            [[fit.test_score for fit in folds] for folds in by_alpha.values()]
         ).T
         if (undefined := np.flatnonzero(~np.isfinite(scores).all(axis=1))).size:
             warnings.warn(
@@ -187,38 +207,53 @@ class AlphaSearch(NetworkPredictor):
             )
 
 
-def _run(
-    parallel: Parallel, step: Callable[[str], None], jobs: list[tuple[Any, ...]]
-) -> list[Point]:
-    """Run the jobs, and join their results."""
-    fits: list[Point] = []
-    first_pass = jobs[0][0] is Fold.walk
-    length = 1 if effective_n_jobs(parallel.n_jobs) == 1 else len(jobs)
-    for start in range(0, len(jobs), length):
-        calls = (delayed(job)(*given) for job, *given in jobs[start : start + length])
-        for fit in chain.from_iterable(parallel(calls)):
-            fits.append(fit)
-            if first_pass:
-                step(f"alpha = {fit.alpha:.3g}, score = {fit.test_score:.4g}")
+def _make_grid(alphas: Any, m: float) -> Array:
+    """Return the values of λ, ascending."""
+    if not isinstance(alphas, Integral):
+        return np.unique(np.asarray(alphas, dtype=np.float64))
+    # Sigmoid networks collapse not far above λ = 0.03·m. But the best λ hardly grows
+    # with the number of rows, so the weak end stays at 0.01 while it can.
+    ends = np.clip(0.01, 1e-6 * m, 3e-4 * m), 0.03 * m
+    return np.geomspace(*ends, int(alphas)) if alphas != 1 else np.geomspace(*ends, 3)[1:2]
+
+
+def _thinned(fold: Fold, sizes: Sizes) -> Fold:
+    """Return the fold for loose fits, with a sample of many training rows."""
+    most, n_rows = rows_to_search(sizes), len(fold.train)
+    if (totals := fold.data.task.class_totals) is not None:
+        most = max(most, enough_for_rare_classes(totals))
+    return replace(fold, train=fold.train[sampled(0, n_rows, most / n_rows)], rough=True)
+
+
+def _search(
+    folds: list[Fold], config: FitConfig, run: Callable[[list[Fold], list[FitConfig]], Fits]
+) -> Fits:
+    """Return the fits of each λ that the search tries."""
+    fits: Fits = {}
+
+    def cross_validate(config: FitConfig) -> Verdict:
+        fits.update(run(folds, [config]))
+        return verdict_of(fits[config.alpha])
+
+    data = folds[0].data
+    _, sample_weight = data.task.encode(data.y, data.sample_weight)
+    search_alpha(cross_validate, config, Scales.of(data.X, sample_weight))
     return fits
 
 
-def _scales_of_alpha(data: LocalData) -> tuple[float, float]:
-    """Return λ's unit for these weights and features, and the largest variance in X."""
-    given, sample = (
-        data.task.encode(data.y, data.sample_weight)[1],
-        data.X[:: -(-data.X.shape[0] // 200)].astype(float),
-    )
-    given = np.ones(1) if given is None else given[given > 0]
-    # Weights that count repeats must act just as repeated rows do.
-    repeats = given / given.min()
-    are_counts = repeats.mean() < 10 and np.allclose(repeats, repeats.round(), rtol=0)
-    unit = given.min() if are_counts else given.mean()
-    # Unit vectors, such as tf-idf and embeddings, need larger weights than scaled columns.
-    with np.errstate(all="ignore"):
-        squares = sample.multiply(sample) if sparse.issparse(sample) else sample**2
-        is_small = squares.sum() / sample.shape[0] < 2
-        variance = np.max(
-            np.ravel(squares.mean(axis=0)) - np.ravel(sample.mean(axis=0)) ** 2
-        )
-    return float(unit / (16 if is_small else 1)), float(variance)
+def _run(
+    parallel: Parallel,
+    step: Callable[[str], None],
+    folds: list[Fold],
+    configs: list[FitConfig],
+) -> Fits:
+    """Fit each of the `configs` in each fold. A fold is one job, so it is set up once."""
+    fits: Fits = {config.alpha: [] for config in configs}
+    if effective_n_jobs(parallel.n_jobs) == 1:  # so that progress shows after each fit
+        results = (fold.fit([config]) for fold in folds for config in configs)
+    else:
+        results = parallel(delayed(fold.fit)(configs) for fold in folds)
+    for fit in chain.from_iterable(results):
+        fits[fit.alpha].append(fit)
+        step(f"alpha = {fit.alpha:.3g}, score = {fit.test_score:.4g}")
+    return fits

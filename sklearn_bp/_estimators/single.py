@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -19,8 +19,9 @@ from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
-from .._rows.local import LocalRows
+from .._rows.local import LocalRows, Rows
 from .._rows.threads import borrowing_threads
+from .._training.alpha_search import MAX_TRIED
 from .._training.config import FitConfig, Result
 from .._training.leave_one_out import Losses, leave_one_out
 from .._training.solvers import LBFGS, SOLVERS
@@ -29,13 +30,21 @@ from .._training.stopping import History
 from .._training.train import fresh_starts, train
 from .._training.training_set import TrainingSet
 from .._training.warm_start import has_identical_units, train_further
+from .auto_alpha import Choice, choose_alpha
 from .diagnosis import diagnose, overflow_explained
 from .predicting import NetworkPredictor
-from .progress import iteration_progress
+from .progress import iteration_progress, progress
 
 # On so few rows and features a weak penalty leaves J nearly flat, and the fit magnifies
 # rounding. So copies are merged, and neither their number nor their order moves a bit.
-_TINY = 64, 256
+_TINY_ROWS, _TINY_FEATURES = 64, 256
+
+
+def for_lbfgs(rows: LocalRows) -> LocalRows:
+    """Return the rows that have any weight, with the duplicates merged if they are few."""
+    if rows.shape[0] <= _TINY_ROWS and rows.shape[1] <= _TINY_FEATURES:
+        return rows.merged()
+    return rows.counted()
 
 
 class SingleNetwork(NetworkPredictor):
@@ -45,7 +54,9 @@ class SingleNetwork(NetworkPredictor):
     `_head`: docs/architecture.md says what they do.
     """
 
+    alpha_: float
     loss_curve_: list[float]
+    _fixed_alpha: ClassVar[float]  # what "auto" means where there is no search
 
     @property
     def thetas_(self) -> list[Array]:
@@ -110,8 +121,23 @@ class SingleNetwork(NetworkPredictor):
         except (TypeError, ValueError) as error:
             raise type(error)(f"In X_val, y_val or sample_weight_val: {error}") from error
 
-    def _config(self, seed: int) -> FitConfig:
-        return read_config(vars(self), seed)
+    def _config(self, alpha: float, seed: int) -> FitConfig:
+        return read_config(vars(self), alpha, seed)
+
+    def _alpha_without_search(self, resumed: bool) -> float:
+        if not isinstance(self.alpha, str):
+            return float(self.alpha)
+        return self.alpha_ if resumed else self._fixed_alpha
+
+    def _choose_alpha(self, rows: Rows, task: Any, seed: int, warm: bool) -> Choice:
+        can_search = self.solver == LBFGS.name and not self.early_stopping and not warm
+        if not (can_search and isinstance(self.alpha, str)):
+            return Choice(self._alpha_without_search(warm))
+        with (
+            progress(self.verbose, MAX_TRIED, "candidate") as report,
+            overflow_explained(self._config(0, seed)),
+        ):
+            return choose_alpha(rows, task.class_totals, seed, report)
 
     def _architecture(self, task: Any, resumed_by: str | None = None) -> Architecture:
         """Plan the network for `task`. If resumed, that must be the fitted one."""
@@ -140,8 +166,10 @@ class SingleNetwork(NetworkPredictor):
             self.loss_curve_ = self.loss_curve_.copy()  # a warning may yet undo this fit
         else:
             self._clear_history()
-        config = replace(self._config(draw_seed(self.random_state)), rows_seen=self.t_)
+        seed = draw_seed(self.random_state)
         rows, validation = data.rows(architecture), None
+        choice = self._choose_alpha(rows, data.task, seed, warm)
+        config = replace(self._config(choice.alpha, seed), rows_seen=self.t_)
         if given:
             validation = given.rows_for(data.task, architecture).counted()
         elif self.early_stopping:
@@ -149,22 +177,25 @@ class SingleNetwork(NetworkPredictor):
             rng = np.random.default_rng(config.seed + 1)
             rows, validation = hold_out(rows, self.validation_fraction, rng)
         if isinstance(rows, LocalRows) and isinstance(config.solver, LBFGS):
-            is_tiny = rows.shape[0] <= _TINY[0] and rows.shape[1] <= _TINY[1]
-            rows = rows.merged() if is_tiny else rows.counted()
-        progress = partial(iteration_progress, self.verbose, config.max_iter)
+            rows = for_lbfgs(rows)
+        report = partial(iteration_progress, self.verbose, config.max_iter)
         with overflow_explained(config):
             training = TrainingSet(rows, validation)
             if warm:
                 theta = unroll(data.task.in_training_units(self._network()).thetas)
-                result = train_further(training, config, theta, self._alpha, progress)
+                # No penalty has shaped weights that came from `from_thetas`.
+                earlier_alpha = self.alpha_ if self.loss_curve_ else 0
+                result = train_further(training, config, theta, earlier_alpha, report)
             else:
-                result = train(training, config, progress=progress)
+                result = train(training, config, progress=report)
             losses = Losses()
             if estimate and is_classifier(self) and isinstance(config.solver, LBFGS):
                 losses = leave_one_out(training, config.alpha, result)
-            problem = diagnose(training, config, result, losses, self._wording)
+            problem = diagnose(
+                training, config, result, losses, self._wording, choice.has_learned
+            )
         self._keep(architecture.network(result.theta), data.task)
-        self._record(result, training.summary.m, losses.left_out)
+        self._record(config.alpha, result, training.summary.m, losses.left_out)
         return problem
 
     def _can_partial_fit(self) -> bool:
@@ -195,11 +226,12 @@ class SingleNetwork(NetworkPredictor):
         if not resumed:
             self._clear_history()
         state = self._solver_state or new_state(draw_seed(self.random_state), self.t_)
-        config = replace(self._config(state["seed"]), max_iter=1)
+        alpha = self._alpha_without_search(resumed)
+        config = replace(self._config(alpha, state["seed"]), max_iter=1)
         assert isinstance(config.solver, MiniBatch)
         with overflow_explained(config):
             training = TrainingSet(data.rows(architecture))
-            objective = training.objective(self.alpha, training.precision(), self._m_seen)
+            objective = training.objective(alpha, training.precision(), self._m_seen)
             if resumed:
                 theta = unroll(data.task.in_training_units(self._network()).thetas)
                 objective = replace(objective, dtype=np.result_type(theta, np.float32))
@@ -209,7 +241,7 @@ class SingleNetwork(NetworkPredictor):
                 history = History(objective, None, report)
                 result = config.solver.resume(objective, config, theta, history, state)
         self._keep(architecture.network(result.theta), data.task)
-        self._record(result, self._m_seen + training.summary.m)
+        self._record(alpha, result, self._m_seen + training.summary.m)
 
     def _keep(self, network: FittedNetwork, task: Any) -> None:
         network = task.in_own_units(network)
@@ -230,10 +262,12 @@ class SingleNetwork(NetworkPredictor):
         self.stop_reason_: str | None = None
         self.n_iter_ = self.t_ = 0
         self._loo_loss = math.nan
-        self._alpha = self._m_seen = 0.0
+        self._m_seen = 0.0
         self._solver_state: dict[str, Any] = {}
 
-    def _record(self, result: Result, m_seen: float, loo: float = math.nan) -> None:
+    def _record(
+        self, alpha: float, result: Result, m_seen: float, loo: float = math.nan
+    ) -> None:
         """Add a run to the history."""
         self._loo_loss = loo
         self.loss_, self.stop_reason_ = result.cost, result.stop_reason
@@ -250,7 +284,7 @@ class SingleNetwork(NetworkPredictor):
             earlier = self.loss_curve_ if self.best_loss_ is None else [self.best_loss_]
             self.best_loss_ = min(earlier + result.costs)
         self.t_ = result.state.get("rows_seen", self.t_)
-        self._alpha, self._m_seen = float(self.alpha), m_seen
+        self.alpha_, self._m_seen = alpha, m_seen
         self._solver_state = result.state
         # In place, or many calls of partial_fit would take quadratic time. Last, as
         # it cannot be undone.

@@ -11,7 +11,7 @@ import numpy as np
 
 from .ensemble import from_version_2
 
-VERSION = 3
+VERSION = 4
 # The key under which a pickle holds its version. Those of version 1 have none.
 STAMP = "_format_version"
 # The attributes that may be absent.
@@ -145,6 +145,16 @@ def _in_version_3(old: Description) -> Description:
 FORMATS[3] = {name: _in_version_3(old) for name, old in FORMATS[2].items()}
 
 
+def _in_version_4(old: Description) -> Description:
+    attributes = dict(old.attributes)
+    if "_alpha" in attributes:
+        attributes["alpha_"] = attributes.pop("_alpha")
+    return Description(old.parameters, attributes)
+
+
+FORMATS[4] = {name: _in_version_4(old) for name, old in FORMATS[3].items()}
+
+
 def check_version(version: Any) -> None:
     """Raise unless this release can read `version`."""
     if version not in FORMATS:
@@ -169,4 +179,7 @@ def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, 
     if version < 3 and "_ensemble" in state:
         state["_ensemble"] = from_version_2(state)
         state["is_text_"] = np.zeros_like(state["is_categorical_"])
+    if version < 4 and "_alpha" in state:
+        trained_with = state.pop("_alpha")  # 0 for weights from `from_thetas`
+        state["alpha_"] = trained_with if state["loss_curve_"] else float(state["alpha"])
     return {**defaults, **state}

@@ -77,6 +77,11 @@ class Classification:
         """The total of those sample weights."""
         return float(self.factors @ self.totals)
 
+    @property
+    def class_totals(self) -> Array | None:
+        """The sample weight of each class, if the rows have one class each."""
+        return None if self.multilabel else self.totals
+
     def output_layer(self, n_outputs: int | None = None) -> tuple[int, Head]:
         """Return its size, which a fitted network may dictate, and its head."""
         lone = HEADS[self.loss].exclusive and len(self.classes) == 2 and not self.multilabel

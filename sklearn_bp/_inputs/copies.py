@@ -17,17 +17,21 @@ _BEYOND_CHANCE = 3
 _JUDGED, _BLOCK = 2000, 2**16  # distinct rows; values that are hashed at a time
 
 
-def find_copies(X: Matrix, y: Array, counted: Array | None = None) -> Array | None:
+def find_copies(
+    X: Matrix, y: Array, counted: Array | None = None, source: Array | None = None
+) -> Array | None:
     """Return a number per row that its copies share, or None if there is no need.
 
-    X holds numbers, with levels as codes or one-hot. Rows not `counted` stay alone.
+    X holds numbers, with levels as codes or one-hot. Rows not `counted` stay alone. If
+    X has each distinct row only once, `source` gives the row of X for each row of y.
     """
+    source = np.arange(len(y)) if source is None else source
     rows = np.arange(len(y)) if counted is None else np.flatnonzero(counted)
-    keys = row_keys(X)[rows]
+    keys = row_keys(X)[source[rows]]
     if len(_number(keys)[1]) >= (1 - _FEW) * len(rows):
         return None
     y = y if y.dtype.kind in "biuf" else np.unique(y, return_inverse=True)[1]
-    y_keys = row_keys(y.reshape(X.shape[0], -1))[rows]
+    y_keys = row_keys(y.reshape(len(y), -1))[rows]
     groups, sizes = _number(keys)
     # Each row has one say, or a single large group would outvote the rest.
     twins, alike = sizes[groups] - 1, _twins(keys + y_keys)
@@ -39,19 +43,19 @@ def find_copies(X: Matrix, y: Array, counted: Array | None = None) -> Array | No
         if agreement > _FEW or np.mean(2 * alike > y_twins) < 0.5:
             return None
         groups, sizes = _number(keys + y_keys)
-    elif _is_chance(X, rows[np.unique(groups, return_index=True)[1]], sizes):
+    elif _is_chance(X, source[rows[np.unique(groups, return_index=True)[1]]], sizes):
         return None
     joined = (sizes[groups] > 1) & (sizes[groups] <= _COMMON * len(rows))
     if joined.mean() < _FEW:
         return None
-    numbers = np.arange(X.shape[0])
-    numbers[rows[joined]] = X.shape[0] + groups[joined]
+    numbers = np.arange(len(y))
+    numbers[rows[joined]] = len(y) + groups[joined]
     return _number(numbers)[0]
 
 
 def row_keys(X: Matrix) -> Array:
     """Return a 64-bit hash of each row. NaN equals NaN, and -0.0 equals 0.0."""
-    odd = np.random.default_rng(X.shape).integers(2**64, size=X.shape[1], dtype="u8") | 1
+    odd = np.random.default_rng(X.shape[1]).integers(2**64, size=X.shape[1], dtype="u8") | 1
     if sparse.issparse(X):
         X = X.tocsr()
         terms = np.concatenate([np.zeros(1, "u8"), _mixed(X.data) * odd[X.indices]])

@@ -66,7 +66,10 @@ _RULES: dict[str, Rule] = {
     ),
     "activation": _one_of(ACTIVATIONS),
     "solver": _one_of(SOLVERS),
-    "alpha": _NON_NEGATIVE,
+    "alpha": (
+        lambda v: _is_text(v, "auto") or _is_real(v),
+        "'auto' or a finite number of at least 0",
+    ),
     "normalize_y": _BOOLEAN,
     "class_weight": (
         lambda v: (
@@ -165,6 +168,14 @@ _RULES: dict[str, Rule] = {
 }
 
 
+def check_alpha(alpha: Any) -> None:
+    """Raise unless λ is a number. Only the estimators can search for one."""
+    if not _is_real(alpha):
+        raise ValueError(
+            f"The 'alpha' parameter must be {_NON_NEGATIVE[1]}. Got {alpha!r}."
+        )
+
+
 def check_options(losses: Collection[str] = HEADS, /, **options: Any) -> None:
     """Raise for the first invalid option. Other names pass."""
     rules = _RULES | {"loss": _one_of(losses)}
@@ -177,7 +188,7 @@ def check_options(losses: Collection[str] = HEADS, /, **options: Any) -> None:
                 )
 
 
-def read_config(options: Mapping[str, Any], seed: int) -> FitConfig:
+def read_config(options: Mapping[str, Any], alpha: float, seed: int) -> FitConfig:
     """Collect checked options for the training floor."""
 
     def pick(kind: type) -> dict[str, Any]:
@@ -186,7 +197,8 @@ def read_config(options: Mapping[str, Any], seed: int) -> FitConfig:
         return {k: v.item() if isinstance(v, np.generic) else v for k, v in named.items()}
 
     solver = SOLVERS[options["solver"]]
-    return replace(FitConfig(**pick(FitConfig), seed=seed), solver=solver(**pick(solver)))
+    config = FitConfig(**pick(FitConfig), seed=seed)
+    return replace(config, solver=solver(**pick(solver)), alpha=alpha)
 
 
 def draw_seed(random_state: Any) -> int:

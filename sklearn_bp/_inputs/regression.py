@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Regression:
     m: float = 0
     mean: Array = field(default_factory=lambda: np.empty(0))
     spread: Array = field(default_factory=lambda: np.empty(0))
+
+    class_totals: ClassVar[None] = None
 
     @property
     def head(self) -> QuantityHead:

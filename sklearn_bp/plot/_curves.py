@@ -182,7 +182,12 @@ class AlphaPathDisplay:
         if alphas.all():
             ax.set_xscale("log")
         elif alphas.any():
-            ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
+            # Linear from 0 to the weakest other λ, and logarithmic from there.
+            weakest = alphas[alphas > 0].min()
+            ax.set_xscale("symlog", linthresh=weakest, linscale=0.5)
+            ax.set_xlim(-0.15 * weakest, 1.3 * alphas.max())
+        else:
+            ax.set_xlim(-0.05, 1)
         ax.set(xlabel="penalty λ (alpha)", ylabel=self.score_name)
         ax.legend()
         return self

@@ -13,12 +13,18 @@ from sklearn import config_context
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, log_loss, make_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    StratifiedKFold,
+    validation_curve,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_bp import BPClassifierCV
-from sklearn_bp._estimators import strategies
+from sklearn_bp import BPClassifier, BPClassifierCV, BPRegressor, BPRegressorCV
+from sklearn_bp._training import alpha_search
 
 
 def search(hidden=5, **params):
@@ -73,40 +79,37 @@ def test_agrees_with_grid_search_where_the_minimum_is_unique(iris, scoring):
 
 
 @any_alpha
-@pytest.mark.filterwarnings("ignore:The model is no better")
-def test_the_best_point_and_the_stronger_ones_are_as_good_as_cold_fits(digits):
-    X, y = digits
-    train, test = next(StratifiedKFold(2, shuffle=True, random_state=0).split(X, y))
-    ours, colds = [], []
-    for seed in range(3):  # under a weak penalty, one fit's held-out loss is partly luck
-        model = search(25, alphas=[300, 100, 10, 1, 0.1, 0.01], cv=[(train, test)])
-        results = pd.DataFrame(model.set_params(random_state=seed).fit(X, y).cv_results_)
-        losses = []
-        for _, point in results.iterrows():
-            cold = small(25, alpha=point["param_alpha"], random_state=seed)
-            losses.append(
-                log_loss(y[test], cold.fit(X[train], y[train]).predict_proba(X[test]))
-            )
-            if point["param_alpha"] >= model.alpha_:
-                assert point["mean_train_cost"] < 1.03 * cold.loss_
-        assert losses[results["rank_test_score"].idxmin()] < 1.02 * min(losses)
-        ours.append(-results["mean_test_score"])
-        colds.append(losses)
-    assert_allclose(np.mean(ours, axis=0), np.mean(colds, axis=0), rtol=0.1)
+@cut_short
+@pytest.mark.parametrize("kind", ["classes", "quantities"])
+@pytest.mark.parametrize("alphas", [[0, 0.01, 0.1, 1, 100], 3])
+def test_a_list_or_a_count_gives_the_validation_curve(digits, kind, alphas):
+    X, y = digits[0][:400], digits[1][:400]
+    ours, plain, scoring = BPClassifierCV, BPClassifier, "neg_log_loss"
+    if kind == "quantities":
+        ours, plain, scoring = BPRegressorCV, BPRegressor, "neg_mean_squared_error"
+    cv, options = KFold(2, shuffle=True, random_state=0), {"random_state": 0, "tol": 1e-3}
+    model = ours(10, alphas=alphas, cv=cv, **options).fit(X, y)
+    curves = validation_curve(
+        plain(10, **options),
+        X,
+        y,
+        param_name="alpha",
+        param_range=model.alphas_,
+        cv=cv,
+        scoring=scoring,
+    )
+    for part, curve in zip(["train", "test"], curves, strict=True):
+        for fold in range(2):
+            reported = model.cv_results_[f"split{fold}_{part}_score"]
+            # scikit-learn's log loss clips the confident mistakes of λ = 0.
+            penalised = model.alphas_ > 0
+            assert_allclose(reported[penalised], curve[penalised, fold], rtol=1e-3)
 
 
 def noisy(n_rows=500, rare=0):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 10))
     return X, X[:, 0] + rng.logistic(size=n_rows) > rare
-
-
-def test_little_is_spent_on_a_penalty_that_has_clearly_lost():
-    model = search(30, alphas=9).fit(*noisy())
-    spent = model.cv_results_["mean_n_iter"]
-    assert model.alpha_ > model.alphas_[4]
-    assert spent[:4].max() <= 32
-    assert np.isfinite(model.cv_results_["mean_test_score"]).all()
 
 
 @pytest.mark.parametrize("data", ["noisy", "iris", "small features"])
@@ -144,7 +147,7 @@ def test_auto_thins_large_folds_but_keeps_a_rare_class():
             return -model.alpha
 
         seen = set()
-        with patch.object(strategies, "_WORK", 1), patch.object(strategies, "MAX_CLIMB", 2):
+        with patch.multiple(alpha_search, _WORK=1, MAX_TRIED=2):
             search(2, alphas="auto", scoring=scoring, cv=2).fit(*noisy(8000, rare))
         return min(seen)
 
@@ -192,14 +195,6 @@ def test_progress_under_any_joblib_backend(iris, backend, capsys):
     with joblib.parallel_config(backend=backend):
         search(alphas=2, n_jobs=2, verbose=1).fit(*iris)
     assert "7/7" in capsys.readouterr().err
-
-
-def test_the_path_saves_iterations(iris):
-    model = search(20, cv=[(np.arange(150), np.arange(150))], alphas=9)
-    with pytest.warns(UserWarning, match="edge"):
-        model.fit(*iris)
-    cold = sum(small(20, alpha=alpha).fit(*iris).n_iter_ for alpha in model.alphas_)
-    assert model.cv_results_["mean_n_iter"].sum() < 0.75 * cold
 
 
 @pytest.mark.parametrize("factor", [1e-4, 1e4])

@@ -51,7 +51,7 @@ def test_the_baseline_uses_weighted_frequencies(iris):
 
 def test_other_causes_are_named(iris):
     X, y = iris
-    model = BPClassifier(random_state=0)
+    model = BPClassifier(alpha=0.3, random_state=0)
     assert causes(assert_useless(model, *XOR, cause="alpha=0.3")) == {"too strong"}
     assert model.predict_proba(XOR[0]) == pytest.approx(0.5, abs=0.01)
     text = assert_useless(model, X, y, np.full(150, 1e-4), cause="sum to only 0.015")
@@ -62,6 +62,10 @@ def test_other_causes_are_named(iris):
     assert_useless(
         small(solver="sgd", max_iter=1), X, y, cause="learning_rate_init.*max_iter=1"
     )
+    text = assert_useless(
+        small(alpha="auto"), X * 1e-6, y, cause="any alpha.*StandardScaler"
+    )
+    assert causes(text) == {"spread"}
 
 
 def test_outliers_that_hide_a_feature_from_a_linear_model_are_named():
@@ -82,10 +86,10 @@ def noisy(n_rows, seed):
 
 @pytest.mark.parametrize("loss", LOSSES[:2])
 def test_an_overfitted_model_says_so_once(loss):
-    pattern = "overfitted.*alpha=0.3.*BPClassifierCV.*BPEnsembleClassifier"
+    pattern = "overfitted.*alpha=0.3.*alpha='auto'.*BPEnsembleClassifier"
     X, y = noisy(600, 0)
     with pytest.warns(ConvergenceWarning, match=pattern) as seen:
-        model = BPClassifier(loss=loss, random_state=0).fit(X, y)
+        model = BPClassifier(alpha=0.3, loss=loss, random_state=0).fit(X, y)
     (text,) = [str(warning.message) for warning in seen]
     guessing = log_loss(y, [y.mean()] * len(y))
     assert f"{model.loo_loss_:.3g}" in text

@@ -56,8 +56,7 @@ def test_it_has_the_classifiers_parameters():
     ours, theirs = BPRegressor().get_params(), BPClassifier().get_params()
     assert set(ours) ^ set(theirs) == {"normalize_y", "class_weight"}
     assert {name for name in set(ours) & set(theirs) if ours[name] != theirs[name]} == {
-        "alpha",
-        "loss",
+        "loss"
     }
 
 
@@ -247,7 +246,7 @@ def test_a_stream_may_begin_with_one_row(loss, first):
 
 
 def test_the_warnings_speak_of_regression():
-    with pytest.warns(ConvergenceWarning, match="no better than.*means.*BPRegressorCV"):
+    with pytest.warns(ConvergenceWarning, match="no better than.*means.*alpha='auto'"):
         small(alpha=1e5).fit(X, y)
     noise = np.random.default_rng(1).normal(size=(150, 4))
     with pytest.warns(ConvergenceWarning, match="no better than a constant"):

@@ -224,7 +224,7 @@ def run(program):
 import os, threading, time, numpy as np, sklearn_bp, threadpoolctl
 threadpoolctl.threadpool_limits(2)
 X = np.random.default_rng(0).normal(size=(9000, 30))
-def fit(): return sklearn_bp.BPClassifier(max_iter=3).fit(X, X[:, 0] > 0)
+def fit(): return sklearn_bp.BPClassifier(alpha=1, max_iter=3).fit(X, X[:, 0] > 0)
 """
     command = [sys.executable, "-W", "ignore", "-c", start + program]
     done = subprocess.run(command, capture_output=True, text=True, timeout=200, check=True)

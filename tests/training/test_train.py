@@ -1,4 +1,4 @@
-"""Training and the path of λ, with no estimator."""
+"""Training, with no estimator."""
 
 from unittest.mock import patch
 
@@ -11,7 +11,6 @@ from sklearn_bp import check_gradient, cost_and_gradient
 from sklearn_bp._inputs import options
 from sklearn_bp._network.heads import HEADS, Sigmoids
 from sklearn_bp._training.config import FitConfig
-from sklearn_bp._training.path import alpha_path
 from sklearn_bp._training.solvers import LBFGS
 from sklearn_bp._training.train import train
 
@@ -22,17 +21,6 @@ def test_train_is_what_the_estimator_runs(iris):
     model = small().fit(*iris)
     assert_equal(data.architecture.network(result.theta).thetas, model.thetas_)
     assert result.costs == model.loss_curve_
-
-
-def test_the_path_returns_a_network_for_each_alpha(iris):
-    X, y = iris
-    data, alphas = training_set(X[::2], y[::2]), [0.01, 0.1, 1]
-    fits = list(alpha_path(data, [FitConfig(LBFGS(), alpha) for alpha in alphas]))
-    assert [fit.alpha for fit in fits] == alphas
-    for fit in fits:
-        J, _ = cost_and_gradient(fit.network.thetas, X[::2], np.eye(3)[y[::2]], fit.alpha)
-        assert fit.result.cost == pytest.approx(J)
-        assert (fit.network.forward(X[1::2])[1].argmax(axis=0) == y[1::2]).mean() > 0.85
 
 
 def test_a_new_loss_takes_one_head_and_its_registration(iris):

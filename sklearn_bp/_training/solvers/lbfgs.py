@@ -50,7 +50,6 @@ class LBFGS:
     """Full-batch steps, with a line search."""
 
     max_fun: int = 15000
-    near_minimum: bool = False  # there the curvature has settled, so restarts are rare
 
     name: ClassVar[str] = "lbfgs"
 
@@ -129,7 +128,7 @@ class _Run:
 
     def finish(self) -> Result:
         schedule = self.tuning.schedule
-        early = [] if self.solver.near_minimum else list(schedule[:-1])
+        early = list(schedule[:-1])
         while self.stop_reason is None:
             origin, coordinates = self.point, self._coordinates(roughly=bool(early))
             iterations = early.pop(0) if early else schedule[-1]
