@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from . import (
     cluster,
     ensembles,
+    forecasts,
     race,
     resources,
     searching,
@@ -24,6 +25,8 @@ SECTIONS = {
     "large-tables": ensembles.large_tables,
     "regression-tables": ensembles.regression_tables,
     "fresh-tables": ensembles.fresh_tables,
+    "forecasts": forecasts.compare,
+    "many-series": forecasts.many_series,
     "futures": work.futures,
     "text-tables": work.text,
     "counts": work.counts,

@@ -19,7 +19,7 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier, BPEnsembleClassifier
-from sklearn_bp._estimators import single
+from sklearn_bp._estimators.network import base as single
 
 from . import datasets
 from .measure import in_new_process, peak_growth, seconds, table, timed

@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier, BPRegressor
-from sklearn_bp._estimators import single
+from sklearn_bp._estimators.network import base as single
 from sklearn_bp._network import fused
 
 from . import datasets, tables

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPClassifier, BPClassifierCV, BPRegressor
-from sklearn_bp._estimators import single
+from sklearn_bp._estimators.network import base as single
 
 from . import datasets, tables
 from .measure import fastest, on_each_core, seconds, table, timed

@@ -1,4 +1,4 @@
-"""A DataFrame with categories, gaps and imbalanced classes, in a Pipeline.
+"""A DataFrame with categories, missing values and imbalanced classes, in a Pipeline.
 
 The figure goes into the given folder, or this one.
 """

@@ -2,12 +2,12 @@
 
 from ._equations.functions import backward, cost_and_gradient, forward
 from ._equations.gradient_check import check_gradient
-from ._estimators.classifier import BPClassifier
-from ._estimators.classifier_cv import BPClassifierCV
-from ._estimators.ensemble_classifier import BPEnsembleClassifier
-from ._estimators.ensemble_regressor import BPEnsembleRegressor
-from ._estimators.regressor import BPRegressor
-from ._estimators.regressor_cv import BPRegressorCV
+from ._estimators.cv.classifier import BPClassifierCV
+from ._estimators.cv.regressor import BPRegressorCV
+from ._estimators.ensemble.classifier import BPEnsembleClassifier
+from ._estimators.ensemble.regressor import BPEnsembleRegressor
+from ._estimators.network.classifier import BPClassifier
+from ._estimators.network.regressor import BPRegressor
 from ._persistence import load_model, save_model
 
 __version__ = "1.2.0"

@@ -30,7 +30,7 @@ def small(hidden=5, **params):
 
 def training_set(X, y, hidden=(5,), loss="logistic"):
     sizes = (X.shape[1], *hidden, y.max() + 1)
-    head = HEADS[loss].build(sizes[-1])
+    head = HEADS[loss].for_layer(sizes[-1])
     architecture = Architecture(sizes, activations.ACTIVATIONS["logistic"], head)
     return TrainingSet(LocalRows(X, y, None, architecture))
 

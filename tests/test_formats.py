@@ -17,9 +17,10 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 import sklearn_bp
-from sklearn_bp import BPClassifier, load_model
+from sklearn_bp import BPClassifier, load_model, save_model
 from sklearn_bp._formats import FORMATS, OPTIONAL, STAMP, VERSION
 from sklearn_bp._persistence.codec import ESTIMATORS
+from sklearn_bp.onnx import to_onnx
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -71,9 +72,26 @@ def test_models_from_every_release_open_whole(path):
         assert_allclose(method(rows), expected["after_partial_fit"], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("release", "count"), [("1.0", 18), ("1.1", 24), ("1.2", 10)])
+@pytest.mark.parametrize(
+    ("release", "count"), [("1.0", 18), ("1.1", 24), ("1.2", 10), ("1.2-trends", 4)]
+)
 def test_the_fixtures_are_there(release, count):
     assert len(list(FIXTURES.glob(f"{release}/*.[np][pk][zl]"))) == count
+
+
+def test_a_forecast_of_release_1_2_is_stored_again_and_names_what_needs_a_refit(tmp_path):
+    path = FIXTURES / "1.2" / "ensemble_forecast.npz"
+    model, rows = (
+        load(path),
+        stored_rows(json.loads(path.with_suffix(".json").read_bytes())),
+    )
+    save_model(model, tmp_path / "again.npz")
+    again = load_model(tmp_path / "again.npz")
+    assert_equal(again.predict_quantiles(rows), model.predict_quantiles(rows))
+    with pytest.raises(ValueError, match="release 1.2.*Refit it to use explain"):
+        model.explain(rows, rows)
+    with pytest.raises(ValueError, match="release 1.2.*Refit it to use to_onnx"):
+        to_onnx(model, rows)
 
 
 @pytest.mark.parametrize("name", ["strings.npz", "strings.pkl"])

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.columns import Column
+from .._network.arrays import Array
+from .._table.column import Column
+from .._table.times import DAY, YEAR
 from .words import count_words, digests
 
-DAY = 86_400  # seconds
-YEAR = 365.2425 * DAY
 
-
-def _month_and_day(seconds: Any) -> tuple[Any, Any]:
+def _month_and_day(seconds: Array) -> tuple[Array, Array]:
     """Return both from 0. Counted from March, a leap day comes last in its year."""
     days = (seconds // DAY + 719_468) % 146_097  # into the calendar's cycle of 400 years
     years = (days - days // 1460 + days // 36_524 - days // 146_096) // 365
@@ -22,25 +21,28 @@ def _month_and_day(seconds: Any) -> tuple[Any, Any]:
     return (months + 2) % 12, days - (153 * months + 2) // 5
 
 
-def _weekday(seconds: Any) -> Any:
-    return seconds // DAY % 7  # 0 is Thursday
+def _weekday(seconds: Array) -> Array:
+    weekday: Array = seconds // DAY % 7  # 0 is Thursday
+    return weekday
 
 
-def _anniversary(seconds: Any) -> Any:
+def _anniversary(seconds: Array) -> Array:
     """Number a day such as the 25th of December."""
     month, day = _month_and_day(seconds)
-    return 31 * month + day
+    number: Array = 31 * month + day
+    return number
 
 
-def _nth_weekday(seconds: Any) -> Any:
+def _nth_weekday(seconds: Array) -> Array:
     """Number a day such as the fourth Thursday of November."""
     month, day = _month_and_day(seconds)
-    return 35 * month + 7 * (day // 7) + _weekday(seconds)
+    number: Array = 35 * month + 7 * (day // 7) + _weekday(seconds)
+    return number
 
 
-# Functions of the seconds since 1970, in UTC. They are plain arithmetic, so that gaps stay
+# Functions of the seconds since 1970, in UTC. They are plain arithmetic, so that NaN stays
 # NaN and the ONNX export can trace them.
-CALENDAR: dict[str, Callable[[Any], Any]] = {
+CALENDAR: dict[str, Callable[[Array], Array]] = {
     "hour": lambda seconds: seconds % DAY / 3600,
     "weekday": _weekday,
     "day": lambda seconds: _month_and_day(seconds)[1],
@@ -52,7 +54,7 @@ CALENDAR: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _of_calendar(part: Callable[[Any], Any], column: Column) -> Column:
+def _of_calendar(part: Callable[[Array], Array], column: Column) -> Column:
     return Column("numbers", part(column.numbers()))
 
 

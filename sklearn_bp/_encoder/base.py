@@ -3,18 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from .._network.arrays import Array
 
+# What an encoding keeps of a column, with one entry or row per sample: positions, indices
+# of levels, or a text's terms. Each encoding reads only its own.
+Located: TypeAlias = Any
+
 
 class Features(NamedTuple):
     """The centred features that a network is trained on, as a map of some slots."""
 
-    of_slots: Array  # a row per slot, a column per feature
-    covariance: Array
+    of_slots: Array  # (n_slots, n_features)
+    covariance: Array  # (n_features, n_features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Encoding(ABC):
     aspect: str  # a key of `ASPECTS`
 
     name: ClassVar[str]  # under which it is stored
-    by_name: ClassVar[dict[str, Any]] = {}
+    by_name: ClassVar[dict[str, type["Encoding"]]] = {}
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -44,10 +48,10 @@ class Encoding(ABC):
         """How many slots it takes."""
 
     @abstractmethod
-    def locate(self, values: Any) -> Any:
+    def locate(self, values: Any) -> Located:
         """Return what is kept of the values, with one entry or row per sample."""
 
-    def doubt(self, values: Any, located: Any) -> str | None:
+    def doubt(self, values: Any, located: Located) -> str | None:
         """Say what is suspect about new rows, in words that follow the column's name."""
         return None
 
@@ -56,10 +60,11 @@ class Encoding(ABC):
         return True
 
 
-class Histogram(Encoding):
-    """Shares each row between two neighbouring slots. The last slot takes what is unknown.
+class Unsupervised(Encoding):
+    """Is learned from X alone, and shares each row between two neighbouring slots.
 
-    `locate` gives positions: 2.25 puts three quarters in slot 2 and the rest in slot 3.
+    The last slot takes what is unknown. `locate` gives positions: 2.25 puts three
+    quarters in slot 2 and the rest in slot 3.
     """
 
     @abstractmethod
@@ -98,7 +103,7 @@ class Supervised(Encoding):
 
     @abstractmethod
     def fit(
-        self, located: Any, y: Array, sample_weight: Array, parts: Array
+        self, located: Located, y: Array, sample_weight: Array, parts: Array
     ) -> tuple[Self, Array]:
         """Return the fitted encoding, and each row's scores from the other `parts` alone.
 
@@ -107,5 +112,5 @@ class Supervised(Encoding):
         """
 
     @abstractmethod
-    def scores(self, located: Any) -> Array:
+    def scores(self, located: Located) -> Array:
         """Return a row of `width` scores for each new row."""

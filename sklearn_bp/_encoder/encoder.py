@@ -1,19 +1,21 @@
 """All the encodings of a table, side by side."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from .._inputs.columns import Column, Frame
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Sparse
+from .._table.frame import Frame
+from .._table.schema import Schema, Warn
+from .._table.table import Table
 from .aspects import ASPECTS
-from .base import Encoding, Histogram, Supervised
+from .base import Encoding, Located, Supervised, Unsupervised
 from .levels import Levels
-from .schema import Schema, hold_to
+from .plans import plan_for
 
 # Few rows, or very many columns, get fewer bins.
 _MAX_BINS, _ROWS_PER_BIN, _BINS_IN_ALL = 32, 4, 40_000
@@ -22,137 +24,142 @@ _MAX_BINS, _ROWS_PER_BIN, _BINS_IN_ALL = 32, 4, 40_000
 class Encoded(NamedTuple):
     """Rows in the compact form from which their slots are made."""
 
-    positions: Array  # a column per histogram
-    scores: Array  # the slots of the supervised encodings
-    times: Array  # of the `time_feature`, or NaN
+    positions: Array  # (n_rows, n_unsupervised), float32
+    scores: Array  # (n_rows, n_scores), float32: the slots of the supervised encodings
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.positions)
 
     def take(self, rows: Array | slice) -> "Encoded":
         """Return some of the rows."""
-        return Encoded(*(values[rows] for values in self))
+        return Encoded(self.positions[rows], self.scores[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """The slots of the histograms come first, and those of the supervised follow."""
+    """Turns rows into slots: first those of the unsupervised encodings, then the others."""
 
-    kinds: list[str]  # what each column held in `fit`
-    zones: list[str]  # as in `Column`
-    time_column: int | None
-    histograms: list[Histogram]
+    schema: Schema
+    unsupervised: list[Unsupervised]
     supervised: list[Supervised]
 
     @classmethod
-    def learn(cls, schema: Schema, counted: Array) -> tuple[Self, Array, list[Any]]:
+    def learn(cls, table: Table, counted: Array) -> tuple[Self, Array, list[Located]]:
         """Return the encoder, the rows' positions, and what each supervised one located.
 
         Only what varies in the `counted` rows is kept. The supervised are not yet fitted.
         """
-        most = min(counted.sum() // _ROWS_PER_BIN, _BINS_IN_ALL // schema.n_columns)
+        most = min(counted.sum() // _ROWS_PER_BIN, _BINS_IN_ALL // len(table.columns))
         n_bins = int(np.clip(most, 2, _MAX_BINS))
-        histograms, positions, supervised, located = [], [], [], []
-        for kind, column, aspect, values in schema.read(counted):
-            encoding = kind.learn(column, aspect, values, counted, n_bins)
-            if isinstance(encoding, Supervised):
-                supervised.append(encoding)
-                located.append(encoding.locate(values))
-            elif isinstance(encoding, Histogram):
-                found = encoding.locate(values).astype(np.float32)
-                if np.ptp(found[counted]):
-                    histograms.append(encoding)
-                    positions.append(found)
-        if not histograms:  # one constant gives a constant model
-            histograms = [Levels(0, "levels", [], 1.0)]
-            positions = [np.zeros(len(counted), np.float32)]
-        encoder = cls(
-            schema.kinds, schema.zones, schema.time_column, histograms, supervised
-        )
-        return encoder, np.transpose(positions), located
+        unsupervised, positions, supervised, located = [], [], [], []
+        for index, (column, role) in enumerate(
+            zip(table.columns, table.roles, strict=True)
+        ):
+            for aspect, kind in plan_for(column, role, counted):
+                values = ASPECTS[aspect](column)
+                encoding = kind.learn(index, aspect, values, counted, n_bins)
+                if isinstance(encoding, Supervised):
+                    supervised.append(encoding)
+                    located.append(encoding.locate(values))
+                elif isinstance(encoding, Unsupervised):
+                    found = encoding.locate(values).astype(np.float32)
+                    if np.ptp(found[counted]):
+                        unsupervised.append(encoding)
+                        positions.append(found)
+        if not unsupervised:  # one constant gives a constant model
+            unsupervised = [Levels(0, "levels", [], 1.0)]
+            positions = [np.zeros(table.n_rows, np.float32)]
+        encoder = cls(table.schema, unsupervised, supervised)
+        return encoder, np.column_stack(positions), located
 
     def fit(
-        self, located: Iterable[Any], y: Array, sample_weight: Array, parts: Array
+        self, located: Iterable[Located], y: Array, sample_weight: Array, parts: Array
     ) -> tuple[Self, list[Array]]:
         """Fit the supervised encodings, and return each one's cross-fitted scores too."""
-        pairs = zip(self.supervised, located, strict=True)
-        fits = [encoding.fit(rows, y, sample_weight, parts) for encoding, rows in pairs]
-        return replace(self, supervised=[e for e, _ in fits]), [s for _, s in fits]
+        fitted, scores = [], []
+        for encoding, rows in zip(self.supervised, located, strict=True):
+            encoding, cross_fitted = encoding.fit(rows, y, sample_weight, parts)
+            fitted.append(encoding)
+            scores.append(cross_fitted)
+        return replace(self, supervised=fitted), scores
 
     def __iter__(self) -> Iterator[Encoding]:
-        return iter([*self.histograms, *self.supervised])
+        return iter([*self.unsupervised, *self.supervised])
 
-    def read(self, frame: Frame, index: int, warn: Callable[[str], None]) -> Column:
-        """Return a column of new rows, which must hold what it held in `fit`."""
-        name = frame.names[index]
-        column = hold_to(self.kinds[index], frame[index], name)
-        if {column.zone, self.zones[index]} == {"naive", "zoned"}:
-            warn(
-                f"Column {name!r} has gained or lost a time zone since fit. Times without "
-                "one count as UTC, so the hours may be shifted. Give the times as in fit."
-            )
-        return column
-
-    def encode(self, frame: Frame, warn: Callable[[str], None]) -> Encoded:
-        """Read new rows."""
+    def encode(self, frame: Frame, warn: Warn) -> Encoded:
+        """Read new rows, each column once."""
         frame.unpack()
-        positions = np.empty((frame.shape[0], len(self.histograms)), np.float32, "F")
-        located: list[Any] = list(self)
-        times = np.full(frame.shape[0], np.nan)
+        n_unsupervised = len(self.unsupervised)
+        positions = np.empty((frame.shape[0], n_unsupervised), np.float32, order="F")
+        located: dict[int, Located] = {}
         for index, encodings in self._by_column.items():
-            column, doubt = self.read(frame, index, warn), None
+            column, doubt = self.schema.read(frame, index, warn), None
             for place, encoding in encodings:
-                found = encoding.locate(values := ASPECTS[encoding.aspect](column))
+                values = ASPECTS[encoding.aspect](column)
+                found = encoding.locate(values)
                 doubt = encoding.doubt(values, found)  # the last knows the most levels
-                if place < len(self.histograms):
+                if place < n_unsupervised:
                     positions[:, place] = found
                 else:
                     located[place] = found
-            if index == self.time_column:
-                times = column.numbers()
             if doubt:
                 warn(f"Column {frame.names[index]!r} {doubt}")
-        return self.scored(positions, located[len(self.histograms) :], times)
+        return self.scored(positions, (located[place] for place in sorted(located)))
 
-    def scored(self, positions: Array, located: Iterable[Any], times: Array) -> Encoded:
+    def scored(self, positions: Array, located: Iterable[Located]) -> Encoded:
         """Complete new rows with the scores of what the supervised encodings located."""
         pairs = zip(self.supervised, located, strict=True)
         scores = [encoding.scores(rows) for encoding, rows in pairs]
-        return Encoded(positions, side_by_side(scores, len(times)), times)
+        return Encoded(positions, side_by_side(scores, len(positions)))
 
-    def slots(self, rows: Encoded) -> Matrix:
-        """Return a CSR row of slots for each."""
-        (positions, scores, _), first = rows, self._borders
-        n, width = positions.shape[1], 2 * positions.shape[1] + scores.shape[1]
-        data, indices = (np.empty((len(scores), width), t) for t in (np.float32, np.int32))
-        positions = np.ascontiguousarray(positions)
+    def slots(self, rows: Encoded) -> Sparse:
+        """Return the rows' slots, as a CSR matrix of (n_rows, n_slots)."""
+        positions, scores = np.ascontiguousarray(rows.positions), rows.scores
+        n_rows, n = positions.shape
+        first_slots, first_score = self._borders[:-1], self._borders[-1]
+        # A position fills the slots on either side of it, and a score fills its own.
+        width = 2 * n + scores.shape[1]
+        data = np.empty((n_rows, width), np.float32)
+        indices = np.empty((n_rows, width), np.int32)
         below = np.floor(positions)
-        share, slots = positions - below, below.astype(np.int32) + first[:-1]
+        share = positions - below
         np.concatenate([1 - share, share, scores], axis=1, out=data)
-        indices[:, :n], indices[:, n : 2 * n] = slots, slots + 1
-        indices[:, 2 * n :] = first[-1] + np.arange(scores.shape[1])
+        indices[:, :n] = below.astype(np.int32) + first_slots
+        indices[:, n : 2 * n] = indices[:, :n] + 1
+        indices[:, 2 * n :] = first_score + np.arange(scores.shape[1])
         starts = np.arange(0, data.size + 1, width, dtype=np.int32)
-        shape = len(data), first[-1] + scores.shape[1]
+        shape = n_rows, first_score + scores.shape[1]
         matrix = sparse.csr_array((data.ravel(), indices.ravel(), starts), shape)
         matrix.eliminate_zeros()
         return matrix
 
-    def by_column(self, slots: Matrix) -> Matrix:
-        """Part rows of slots into a row for each column and sample, in that order."""
-        slots, (n_rows, width) = slots.tocoo(), slots.shape
-        where = self.owners[slots.col] * n_rows + slots.row, slots.col
-        return sparse.csr_array((slots.data, where), (len(self.kinds) * n_rows, width))
+    def by_column(self, slots: Sparse) -> Sparse:
+        """Give each column's slots a row of their own: (n_columns · n_rows, n_slots)."""
+        n_rows, n_slots = slots.shape
+        entries = slots.tocoo()
+        rows = self.column_of_slot[entries.col] * n_rows + entries.row
+        shape = self.schema.n_columns * n_rows, n_slots
+        return sparse.csr_array((entries.data, (rows, entries.col)), shape)
 
     @cached_property
-    def owners(self) -> Array:
-        """The column to which each slot belongs."""
+    def column_of_slot(self) -> Array:
+        """(n_slots,) the column to which each slot belongs."""
         return np.repeat([e.column for e in self], [e.width for e in self])
 
-    @cached_property
-    def clock(self) -> Any:
-        """The index of the histogram of the `time_feature` itself, if there is one."""
-        found = self._by_column.get(self.time_column)
-        return found[0][0] if found else None
+    def is_valid(self) -> bool:
+        """Tell whether encodings that were loaded are sound."""
+        if len(self.schema.kinds) != len(self.schema.zones):
+            return False
+        columns = range(self.schema.n_columns)
+        return all(
+            e.column in columns and e.aspect in ASPECTS and e.is_valid() for e in self
+        )
 
     @cached_property
-    def _by_column(self) -> dict[Any, list[tuple[int, Encoding]]]:
+    def _by_column(self) -> dict[int, list[tuple[int, Encoding]]]:
+        """Each column's encodings, with their places among all."""
         encodings: dict[int, list[tuple[int, Encoding]]] = {}
         for place, encoding in enumerate(self):
             encodings.setdefault(encoding.column, []).append((place, encoding))
@@ -160,40 +167,7 @@ class Encoder:
 
     @cached_property
     def _borders(self) -> Array:
-        return np.cumsum([0, *(e.width for e in self.histograms)], dtype=np.int32)
-
-    def to_plain(self) -> dict[str, Any]:
-        """Return it in built-in types and arrays, which is how it is stored."""
-        encodings = [
-            {"type": e.name} | {f.name: getattr(e, f.name) for f in fields(e)} for e in self
-        ]
-        return {
-            "kinds": self.kinds,
-            "zones": self.zones,
-            "time_column": self.time_column,
-            "encodings": encodings,
-        }
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        """Undo `to_plain`."""
-        stored = map(dict, plain["encodings"])
-        encodings = [Encoding.by_name[given.pop("type")](**given) for given in stored]
-        histograms = [e for e in encodings if isinstance(e, Histogram)]
-        return cls(
-            plain["kinds"],
-            plain["zones"],
-            plain["time_column"],
-            histograms,
-            encodings[len(histograms) :],
-        )
-
-    def is_valid(self) -> bool:
-        """Tell whether encodings that were loaded are sound."""
-        columns = range(len(self.kinds) * (len(self.kinds) == len(self.zones)))
-        return all(
-            e.column in columns and e.aspect in ASPECTS and e.is_valid() for e in self
-        )
+        return np.cumsum([0, *(e.width for e in self.unsupervised)], dtype=np.int32)
 
 
 def side_by_side(scores: list[Array], n_rows: int) -> Array:

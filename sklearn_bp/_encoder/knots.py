@@ -5,26 +5,26 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs.columns import Column
 from .._network.arrays import Array
-from .base import Histogram
+from .._table.column import Column
+from .base import Unsupervised
 
 _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
-# Up to so many values at each end are codes if they lie this many ranges from the others.
-_MAX_CODES, _FAR = 4, 2
-_CODE_FLAG = 3  # large, or the penalty would leave a rare code no say
+# Up to so many values at each end are sentinels if they lie this many ranges away.
+_MAX_SENTINELS, _FAR = 4, 2
+_SENTINEL_FLAG = 3  # large, or the penalty would leave a rare sentinel no say
 _QUARTILES = [0.25, 0.5, 0.75]
 # The robustly scaled value's size beside the ramps, which have a variance of 1 together.
 _SCALED_BESIDE_RAMPS = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Knots(Histogram):
-    """A slot per knot and one for gaps, so that a weight per slot is a broken line."""
+class Knots(Unsupervised):
+    """A slot per knot and one for NaN, so that a weight per slot is a broken line."""
 
     name = "knots"
-    knots: Array  # ascending
-    codes: list[int]  # the knots that are codes such as −9999, and no amounts
+    knots: Array  # (n_knots,) ascending
+    codes: list[int]  # the indices of the knots that are sentinels, such as −9999
 
     @classmethod
     def learn(
@@ -34,7 +34,10 @@ class Knots(Histogram):
         if not len(numbers := numbers[~np.isnan(numbers)]):
             return None
         distinct, counts = np.unique(numbers, return_counts=True)
-        below, above = _codes(distinct, counts), -_codes(-distinct[::-1], counts[::-1])
+        below, above = (
+            _sentinels(distinct, counts),
+            -_sentinels(-distinct[::-1], counts[::-1]),
+        )
         if not len(codes := np.concatenate([below, above])):
             return cls(column, aspect, _knots(distinct, counts, n_bins), [])
         low, high = below.max(initial=-np.inf), above.min(initial=np.inf)
@@ -44,8 +47,12 @@ class Knots(Histogram):
         with np.errstate(over="ignore"):
             far = np.nan_to_num([low - 1e6 * (high - low), high + 1e6 * (high - low)])
         codes = np.where(np.isinf(codes), codes.clip(*far), codes)
-        # The true ends are knots too, or the tails would lie on the way to a code.
-        ends = [low] * len(below) + [high] * len(above)
+        # The true ends are knots too, or the tails would lie on the way to a sentinel.
+        ends = []
+        if len(below):
+            ends.append(low)
+        if len(above):
+            ends.append(high)
         knots = np.unique(np.r_[_knots(distinct, counts, n_bins), ends, codes])
         return cls(column, aspect, knots, np.flatnonzero(np.isin(knots, codes)).tolist())
 
@@ -62,7 +69,7 @@ class Knots(Histogram):
     def feature_map(self, share: Array, covariance: Array, ramps: bool) -> Array:
         amounts = np.delete(np.arange(len(self.knots)), self.codes)
         n_knots, known = len(amounts), share[amounts] / (share[amounts].sum() or 1)
-        # A code is flagged, and counts as the nearest amount. A gap counts as the mean.
+        # A sentinel is flagged, and counts as the nearest amount. NaN counts as the mean.
         nearest = (np.arange(len(self.knots)) - amounts[0]).clip(0, n_knots - 1)
 
         def by_slot(values: Array) -> Array:
@@ -78,8 +85,10 @@ class Knots(Histogram):
             steps /= np.sqrt(max(np.sum(steps * (covariance @ steps)), 1e-9))
             values = np.hstack([_SCALED_BESIDE_RAMPS * values, steps])
         flags = np.eye(self.width)
-        gaps = flags[:, [-1] * bool(share[-1])]
-        return np.hstack([values, _CODE_FLAG * flags[:, self.codes], gaps])
+        values = np.hstack([values, _SENTINEL_FLAG * flags[:, self.codes]])
+        if share[-1]:  # some values are missing
+            values = np.hstack([values, flags[:, -1:]])
+        return values
 
     def is_valid(self) -> bool:
         return len(self.knots) > 0 and bool((np.diff(self.knots / 2) >= 0).all())
@@ -101,16 +110,16 @@ def _scale_robustly(values: Array, counts: Array) -> Array:
     return np.asarray(z / np.sqrt(1 + (z / 6) ** 2))
 
 
-def _codes(distinct: Array, counts: Array) -> Array:
+def _sentinels(distinct: Array, counts: Array) -> Array:
     """Return those of the lowest values that are infinite, or recur far below the rest."""
-    if len(distinct) <= 2 * _MAX_CODES + 2:
+    if len(distinct) <= 2 * _MAX_SENTINELS + 2:
         return np.empty(0)
-    halves = distinct[: _MAX_CODES + 1] / 2
-    jumps = np.diff(halves) / _FAR > distinct[-1 - _MAX_CODES] / 2 - halves[-1]
+    halves = distinct[: _MAX_SENTINELS + 1] / 2
+    jumps = np.diff(halves) / _FAR > distinct[-1 - _MAX_SENTINELS] / 2 - halves[-1]
     jumps[0] |= distinct[0] < 0 <= distinct[1]  # as −1 among counts
     is_far = np.logical_or.accumulate(jumps[::-1])[::-1]
-    lowest = distinct[:_MAX_CODES]
-    return np.asarray(lowest[is_far & ((counts[:_MAX_CODES] > 1) | np.isinf(lowest))])
+    lowest = distinct[:_MAX_SENTINELS]
+    return np.asarray(lowest[is_far & ((counts[:_MAX_SENTINELS] > 1) | np.isinf(lowest))])
 
 
 def _knots(distinct: Array, counts: Array, n_bins: int) -> Array:

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from .._inputs.columns import Column, Factor
-from .._inputs.spelling import loosely
 from .._network.arrays import Array
-from .base import Encoding, Histogram
+from .._table.column import Column, Factor, Level
+from .._table.spelling import loosely
+from .base import Encoding, Unsupervised
 
 MAX_LEVELS = 64
-# How a gap may come as text, unless that is a level. ONNX has no other way to say it.
-GAP_SPELLINGS = ["", "nan", "None", "<NA>"]
+# How a missing value may come as text, unless that is a level.
+# ONNX has no other way to say it.
+MISSING_SPELLINGS = ["", "nan", "None", "<NA>"]
 # It is suspect if more than half of at least so many rows are unknown, where `fit` saw
 # less than this share of rare levels.
 _FEW_ROWS, _FEW_RARE = 8, 0.1
@@ -24,7 +25,7 @@ _LOOKED_AT = 1000  # unknown levels
 class Categorical(Encoding):
     """Knows some levels by their index. All others share the next one."""
 
-    levels: list[Any]  # the most frequent first; None is a gap
+    levels: list[Level]  # the most frequent first; None is the missing value
     rare_share: float  # of the rows in `fit`: those that had other levels
 
     def locate(self, values: Column) -> Array:
@@ -55,16 +56,15 @@ class Categorical(Encoding):
         return None
 
     @cached_property
-    def index(self) -> dict[Any, int]:
-        """Each level's index, and that of each spelling of a gap."""
+    def index(self) -> dict[Level, int]:
+        """Each level's index, and that of each spelling of a missing value."""
         index = {level: code for code, level in enumerate(self.levels)}
-        return (
-            dict.fromkeys(GAP_SPELLINGS if None in index else [], index.get(None, 0))
-            | index
-        )
+        if None not in index:
+            return index
+        return {**dict.fromkeys(MISSING_SPELLINGS, index[None]), **index}
 
     @cached_property
-    def _loose(self) -> dict[str, Any]:
+    def _loose(self) -> dict[str, Level]:
         return {loosely(level): level for level in reversed(self.levels)}
 
     def _indices(self, factor: Factor) -> Array:
@@ -81,7 +81,7 @@ class Categorical(Encoding):
 
 
 @dataclass(frozen=True, eq=False)
-class Levels(Categorical, Histogram):
+class Levels(Categorical, Unsupervised):
     """A slot for each frequent level, and one for those that are rare or new."""
 
     name = "levels"
@@ -102,7 +102,7 @@ class Levels(Categorical, Histogram):
 
 def repeated_levels(
     values: Column, counted: Array, most: int | None = None
-) -> tuple[list[Any], float]:
+) -> tuple[list[Level], float]:
     """Return those that occur twice or more, by frequency, and the share of the rest."""
     factor = values.levels()
     codes = factor.codes[counted]

@@ -1,12 +1,13 @@
 """How each column was distributed in `fit`, and how far new rows have drifted from that."""
 
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._inputs.columns import Column, Factor
 from .._network.arrays import Array
-from .levels import GAP_SPELLINGS
+from .._table.column import Column, Factor
+from .levels import MISSING_SPELLINGS
 from .words import digests
 
 _BINS = 10  # for the population stability index
@@ -15,7 +16,8 @@ _FEWEST_IN_BIN, _LEAST_SHARE = 10, 0.04  # of the rows, for a level's own bin
 _MAX_LEVELS = 50_000
 
 
-class Drift(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Drift:
     """One column's population stability index, and four shares of the rows."""
 
     psi: float
@@ -26,7 +28,7 @@ class Drift(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """A histogram. Its last count is of the gaps."""
+    """A histogram. Its last count is of the missing values."""
 
     # Quantiles, with counts below, at and above each. Or the hashes of levels, with a count
     # for each, and one of the rows that can be expected to have new levels.
@@ -77,15 +79,22 @@ class Profile(NamedTuple):
             bins = np.where(alone, _BINS + np.cumsum(alone), pooled)
         psi = _stability_index(np.bincount(bins, before), np.bincount(bins, now))
         new, outside, missing = np.divide([new, outside, now[-1]], now.sum())
-        return Drift(psi, new, outside, missing, before[-1] / before.sum())
+        return Drift(
+            psi=psi,
+            new=new,
+            outside=outside,
+            missing=missing,
+            missing_in_fit=before[-1] / before.sum(),
+        )
 
     def is_valid(self) -> bool:
         """Tell whether a profile that was loaded has a count for every bin."""
-        return len(self.counts) == (1 + self.has_order) * len(self.keys) + 2
+        bins_per_key = 2 if self.has_order else 1
+        return len(self.counts) == bins_per_key * len(self.keys) + 2
 
     def _count_levels(self, column: Column) -> Array:
         values = digests(column).numbers()
-        spelt = digests(Column("text", Factor(GAP_SPELLINGS, np.arange(4)))).numbers()
+        spelt = digests(Column("text", Factor(MISSING_SPELLINGS, np.arange(4)))).numbers()
         codes = np.where(np.isnan(values) | np.isin(values, spelt), 1, 0) + len(self.keys)
         known = np.isin(values, self.keys)
         codes[known] = np.searchsorted(self.keys, values[known])
@@ -103,7 +112,7 @@ def _group(counts: Array, n_bins: float) -> Array:
 
 
 def _ascending(values: Array) -> Array:
-    """Sort those that are no gaps, and make them finite."""
+    """Sort those that are not missing, and make them finite."""
     most = np.finfo(float).max
     return np.sort(values[~np.isnan(values)]).clip(-most, most)
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs.columns import Column
 from .._network.arrays import Array
+from .._table.column import Column
 from .base import Supervised
 from .levels import MAX_LEVELS, Categorical, repeated_levels
 
@@ -19,7 +19,7 @@ class TargetMeans(Categorical, Supervised):
     """Scores each level by the standardised mean of its rows' targets."""
 
     name = "means"
-    target_means: Array  # a row per level, and one for rare and new levels
+    target_means: Array  # (n_levels + 1, n_scores); the last row is for rare and new levels
 
     @classmethod
     def learn(

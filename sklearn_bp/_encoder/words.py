@@ -1,21 +1,20 @@
 """Free text: ridge regression on the tf-idf of hashed words and parts of words."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
-from .._inputs.columns import Column, Factor
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, Sparse
+from .._table.column import Column, Factor
+from .._table.spelling import WORD
 from .base import Supervised
 
-# Punctuation counts as words, and so does each character of scripts that have no spaces.
-WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|\w+|\S")
 _HASHED = {"n_features": 2**22, "alternate_sign": False, "norm": None, "dtype": np.float32}
 _WORDS = HashingVectorizer(token_pattern=WORD.pattern, ngram_range=(1, 2), **_HASHED)
 _PARTS = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), **_HASHED)
@@ -31,10 +30,10 @@ class Terms:
     A text has ten times as many parts of words as words, so they are not written out.
     """
 
-    counts: Matrix  # of each text's pieces: hashed words, and whatever lies between spaces
-    contents: Matrix  # of each piece's terms
+    counts: Sparse  # of each text's pieces: hashed words, and whatever lies between spaces
+    contents: Sparse  # of each piece's terms
 
-    def __getitem__(self, rows: Any) -> "Terms":
+    def __getitem__(self, rows: Array) -> "Terms":
         return Terms(self.counts[rows], self.contents)
 
 
@@ -43,9 +42,9 @@ class Words(Supervised):
     """Scores a text by linear models, one for each output."""
 
     name = "words"
-    terms: Array  # their hashes: even for words and pairs of words, odd for parts
-    idf: Array
-    weights: Array  # a row per term
+    terms: Array  # (n_terms,) hashes: even for words and pairs of words, odd for parts
+    idf: Array  # (n_terms,)
+    weights: Array  # (n_terms, n_scores)
 
     @classmethod
     def learn(
@@ -143,21 +142,20 @@ def digests(column: Column) -> Column:
     return Column("numbers", Factor(hashes, codes))
 
 
-def _to_bytes(level: Any) -> bytes:
+def _to_bytes(level: str | float) -> bytes:
     is_whole = not isinstance(level, str) and level % 1 == 0  # 1, 1.0 and True are one
-    return str(int(level) if is_whole else level).encode(
-        errors="replace"
-    )  # as half an emoji needs
+    text = str(int(level) if is_whole else level)
+    return text.encode(errors="replace")  # text may end in half an emoji
 
 
-def _without_empty_columns(matrix: Matrix) -> tuple[Matrix, Array]:
+def _without_empty_columns(matrix: Sparse) -> tuple[Sparse, Array]:
     used = np.unique(matrix.indices)
     indices = np.searchsorted(used, matrix.indices).astype(np.int32)
     shape = matrix.shape[0], len(used)
     return sparse.csr_matrix((matrix.data, indices, matrix.indptr), shape), used
 
 
-def _blocks(found: Terms) -> Any:
+def _blocks(found: Terms) -> Iterator[Sparse]:
     """Yield the product, a few rows at a time."""
     for start in range(0, found.counts.shape[0], _ROWS_PER_BLOCK):
         yield found.counts[start : start + _ROWS_PER_BLOCK] @ found.contents

@@ -1,7 +1,7 @@
 """Running stacks of networks over encoded rows."""
 
+import math
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -16,29 +16,32 @@ _ROWS_PER_BLOCK = 1024
 
 
 def average(encoder: Encoder, stacks: list[Stack], head: Head, rows: Encoded) -> Array:
-    """Return the networks' weighted average, with a row per sample."""
+    """Return the networks' weighted average, as (n_rows, n_values)."""
 
-    def of_rows(some: Encoded) -> Any:
+    def of_rows(some: Encoded) -> Array:
         slots = encoder.slots(some)
-        return sum(stack.predict(slots, head) for stack in stacks)
+        return np.asarray(sum(stack.predict(slots, head) for stack in stacks))
 
     def job(index: int, _: Allocator) -> None:
         start = index * _ROWS_PER_BLOCK
         parts[index] = of_rows(rows.take(slice(start, start + _ROWS_PER_BLOCK)))
 
-    if len(rows.times) <= _FEW_ROWS:
-        return np.asarray(of_rows(rows))
-    parts: list[Any] = [None] * -(-len(rows.times) // _ROWS_PER_BLOCK)
-    run_blocks(job, len(parts))
-    return np.concatenate(parts)
+    if rows.n_rows <= _FEW_ROWS:
+        return of_rows(rows)
+    parts: dict[int, Array] = {}
+    run_blocks(job, math.ceil(rows.n_rows / _ROWS_PER_BLOCK))
+    return np.concatenate([parts[index] for index in sorted(parts)])
 
 
 def can_average(encoder: Encoder, stacks: list[Stack], head: Head, n_values: int) -> bool:
     """Tell whether stacks that were loaded lead from the slots to so many values."""
-    return bool(stacks) and all(
-        first.shape == (len(encoder.owners), biases[0].size)
-        and [W.shape for W in deeper]
-        == [(*b.shape, a.shape[1]) for a, b in pairwise(biases)]
-        and len(head.expected(biases[-1].T)) == n_values
-        for _, _, first, biases, deeper in stacks
-    )
+    for stack in stacks:
+        biases = stack.biases
+        shapes = [(*later.shape, earlier.shape[1]) for earlier, later in pairwise(biases)]
+        if (
+            stack.first.shape != (len(encoder.column_of_slot), biases[0].size)
+            or [W.shape for W in stack.deeper] != shapes
+            or len(head.expected(biases[-1].T)) != n_values
+        ):
+            return False
+    return bool(stacks)

@@ -1,117 +1,112 @@
 """Learning an ensemble's quantiles from its out-of-fold errors."""
 
 import numpy as np
-from scipy.special import ndtri
 
+from .._encoder.encoder import Encoder
 from .._encoder.knots import Knots
-from .._inputs.columns import Column
+from .._inputs.features import listing
 from .._network.arrays import Array
 from .._network.heads import Poisson
-from .build import HeldOut, combine
-from .members import Recipe
-from .ranges import Ranges, widen, with_mean
-from .search import Workers, find_candidates
-from .table import Folds, Table, make_folds
-from .targets import Targets
+from .._table.column import Column
+from .budget import Budget
+from .encoded import EncodedTable
+from .folds import CrossValidation, sample_folds
+from .members import MemberConfig
+from .quantiles import QuantileModel, add_mean, with_mean_as_input
+from .search import Search, is_large, widened
+from .selection import HeldOut, choose_average, stacks_of, with_fewer_members
+from .splitting import make_folds
+from .targets import Targets, with_mean_one
+from .workers import Workers
 
-_RECIPES = [Recipe(False, (16,), 10, "tanh", max_iter=25)]
-_MEAN_BINS, _PERIODS = 16, 5
-# By how much the errors may grow over half the training rows' span.
-_GROWTHS = np.r_[0, np.geomspace(0.25, 32, 15)]
+_CONFIG = MemberConfig(ramps=False, layers=(16,), alpha=10, activation="tanh", max_iter=25)
+_MEAN_BINS = 16
 # Skew is learned by half once the thinner tail of a level holds this many rows.
 _ROWS_FOR_SKEW = 100
 
 
 def calibrate(
-    folds: Folds,
+    encoder: Encoder,
     held_out: HeldOut,
     levels: Array,
     workers: Workers,
-    deadline: float,
+    budget: Budget,
     rng: np.random.Generator,
-) -> Ranges:
+) -> QuantileModel:
     """Learn the size of each row's error, and the quantiles of error ÷ size out of fold."""
-    table, rows, tested = folds.table, held_out.rows, folds.tested
-    errors, s = tested.values[:, 0] - held_out.predictions[0], tested.sample_weight
-    parts, growth = folds.parts[rows], None
-    if folds.reach is not None:
-        rate = min(_GROWTHS, key=lambda g: _misfit(abs(errors), 1 + g * folds.reach, s))
-        errors, growth = errors / (1 + rate * folds.reach), folds.trend().times(rate)
-        times = np.nan_to_num(table.times[rows])
-        periods = np.searchsorted(np.sort(times), times) * _PERIODS // len(rows)
-        parts = periods if periods.any() else parts
+    tested, parts = held_out.targets, held_out.parts
     if len(np.unique(parts)) < 2:
         raise ValueError("quantiles need more held-out rows, or groups, than cv leaves.")
-
+    errors, s = tested.values[:, 0] - held_out.predictions[0], tested.sample_weight
     typical = np.average(abs(errors), weights=s) or 1
-    values = np.column_stack([abs(errors) / typical, errors > 0])
-    unit = np.array([typical * tested.unit[0], 1])
-    targets = Targets.of(
-        values, s, 2, Poisson(), 0 * unit, unit, np.outer([0, np.inf], [1, 1])
+    targets = Targets(
+        values=np.column_stack([abs(errors) / typical, errors > 0]),
+        sample_weight=with_mean_one(s, len(s)),
+        n_outputs=2,
+        head=Poisson(),
+        offset=np.zeros(2),
+        unit=np.array([typical * tested.unit[0], 1]),
+        extremes=np.array([[0, 0], [np.inf, np.inf]]),
     )
-    mean = tested.offset + tested.unit * held_out.predictions.T
-    knots = Knots.learn(0, "value", Column("numbers", mean[:, 0]), s > 0, _MEAN_BINS)
-    assert knots
-    wider = widen(table.encoder, knots)
-    positions, _, times = with_mean(
-        table.encoder, wider, folds.encode(table.encoder, rows), mean
-    )
+
+    # A second, smaller ensemble learns those two outputs, with the parts as its folds.
+    mean = tested.in_user_units(held_out.predictions)
+    of_mean = Knots.learn(0, "value", Column("numbers", mean[:, 0]), s > 0, _MEAN_BINS)
+    assert of_mean
+    wider = with_mean_as_input(encoder, of_mean.knots)
+    positions = add_mean(wider, held_out.positions, mean)
+    table = EncodedTable.of(wider, positions, [], targets, parts, ramps=False)
     splits = [
         (np.flatnonzero(parts != k), np.flatnonzero(parts == k)) for k in np.unique(parts)
     ]
-    inner = Folds(
-        make_folds(splits, targets, rng),
-        Table.of(wider, positions, times, targets, ramps=False),
-        wider,
-        [],
-        parts,
-    )
-    candidates = find_candidates(inner, workers, deadline, _RECIPES)
-    outcome = combine(inner, candidates, None, deadline)
+    folds = sample_folds(make_folds(splits, targets.counted, rng), targets)
+    validation = CrossValidation(table, folds)
+    search = Search(validation, workers, budget)
+    search.choose_penalty([widened(_CONFIG) if is_large(validation) else _CONFIG])
+    search.shrink_features()
+    search.go_beyond_sample()
+    average = choose_average(validation, search.candidates)
 
-    judged, (size, chance) = outcome.held_out.rows, outcome.held_out.predictions
+    judged, (size, chance) = validation.held_out, average.held_out.predictions
     ratios = errors[judged] / (typical * size)
-    multiples = np.transpose(
-        [_multiple(ratios, chance.clip(max=1), s[judged], level) for level in levels]
+    lines = [_multiple(ratios, chance.clip(max=1), s[judged], level) for level in levels]
+    return QuantileModel(
+        levels=levels,
+        knots=of_mean.knots,
+        stacks=stacks_of(with_fewer_members(average.picks), table, wider),
+        multiples=targets.unit[0] * np.transpose(lines),
     )
-    if growth:
-        multiples[0] += ndtri(levels) * _unsteadiness(ratios, s[judged], parts[judged])
-    stacks = outcome.ensemble.stacks
-    return Ranges(levels, knots.knots, stacks, unit[0] * multiples, growth)
 
 
-def _unsteadiness(ratios: Array, s: Array, periods: Array) -> float:
-    """Return how far the tails move between periods, per standard normal deviation.
+def too_few_rows(levels: Array, sample_weight: Array) -> str | None:
+    """Return a warning if no held-out row of these weights is expected beyond a level."""
+    n_rows = sample_weight.sum() ** 2 / (sample_weight @ sample_weight)
+    is_thin = np.minimum(levels, 1 - levels) * (n_rows + 1) < 1
+    if not is_thin.any():
+        return None
+    return (
+        f"{n_rows:,.0f} held-out rows are too few for the quantiles "
+        f"{listing(levels[is_thin])}: not one row is expected beyond them, so they will "
+        "be too near the mean. Ask for less extreme levels, or get more rows."
+    )
 
-    The next period may be worse than the few that were seen. Without this allowance, 90%
-    ranges held 81% of the rows in 18 futures.
-    """
-    tails = [
-        [_quantile(ratios[own], s[own], level) for level in (0.05, 0.95)]
-        for own in periods == np.unique(periods)[:, np.newaxis]
-    ]
-    return float(np.std(tails, axis=0, ddof=1).mean() / ndtri(0.95))
 
-
-def _misfit(sizes: Array, shape: Array, s: Array) -> float:
-    """Return the Poisson loss of the best multiple of `shape`, but for a constant."""
-    return float(np.log(s @ shape) * (s @ sizes) - (s * sizes) @ np.log(shape))
+def weighted_quantile(values: Array, sample_weight: Array, level: float) -> float:
+    """Return the value below which a new one falls with the chance `level`."""
+    order = np.argsort(values)
+    ranks = np.cumsum(sample_weight[order])
+    return float(
+        np.interp(level * (ranks[-1] + sample_weight.mean()), ranks, values[order])
+    )
 
 
 def _multiple(ratios: Array, chance: Array, s: Array, level: float) -> tuple[float, float]:
     """Return a line in `chance` below which the `level`'s share of the ratios lie."""
     high, slope = chance > np.median(chance), 0.0
     if high.any():
-        rise = _quantile(ratios[high], s[high], level) - _quantile(
-            ratios[~high], s[~high], level
-        )
-        n_rows = len(ratios) * min(level, 1 - level)
-        slope = rise / (chance[high].mean() - chance[~high].mean() + 1e-3)
-        slope *= n_rows / (n_rows + _ROWS_FOR_SKEW)
-    return _quantile(ratios - slope * chance, s, level), slope
-
-
-def _quantile(values: Array, s: Array, level: float) -> float:
-    order = np.argsort(values)
-    ranks = np.cumsum(s[order])
-    return float(np.interp(level * (ranks[-1] + s.mean()), ranks, values[order]))
+        above = weighted_quantile(ratios[high], s[high], level)
+        below = weighted_quantile(ratios[~high], s[~high], level)
+        n_in_tail = len(ratios) * min(level, 1 - level)
+        slope = (above - below) / (chance[high].mean() - chance[~high].mean() + 1e-3)
+        slope *= n_in_tail / (n_in_tail + _ROWS_FOR_SKEW)
+    return weighted_quantile(ratios - slope * chance, s, level), slope

@@ -1,54 +1,31 @@
-"""Training one member of the ensemble: one network, in one fold."""
+"""Training one member of the ensemble: one network, on one set of rows."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Protocol
 
 import numpy as np
 
 from .._encoder.base import Features
 from .._network.activations import ACTIVATIONS
-from .._network.arrays import Array, Matrix, Product, dense
+from .._network.arrays import Array, Sparse
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import unroll
-from .._rows.base import Block, sampled
-from .._rows.local import BlockRows
 from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
-from .._training.precondition.bases import LeadingBasis
 from .._training.solvers import LBFGS
-from .._training.summary import Summary
 from .._training.train import train
 from .._training.training_set import TrainingSet
-from .features import Components, principal_components
-from .table import OpenFold, Table
+from .budget import Budget
+from .features import Components, map_inputs, principal_components, shrunk_scale
+from .targets import Targets
 
-_CONFIG = FitConfig(LBFGS(), alpha=0, n_iter_no_change=5)
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
-# The preconditioner decorrelates this many directions. Its short-lived factors come from
-# this many rows.
-_LEADING, _ROWS_FOR_FACTORS = 128, 1000
-# The power of a feature's relevance to which its variance is set, and the least variance.
-_SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
-MUTED = 1e-3  # a scale below any that shrinking gives
 
 
-class Member(NamedTuple):
-    """A network on the unscaled features, and what it made of its held-out rows."""
-
-    thetas: list[Array]
-    scale: Array  # by which the features were multiplied for training
-    shrunk_scale: Array  # by which to multiply them next
-    out_of_fold: Array  # z(L), for each item of `OpenFold.held_out`
-    seconds: float
-    pace: float  # those for each iteration
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What to train, in every fold."""
+@dataclass(frozen=True, kw_only=True)
+class MemberConfig:
+    """What kind of network to train, and for how long."""
 
     ramps: bool
     layers: tuple[int, ...]
@@ -57,128 +34,120 @@ class Recipe:
     # Fits are loose: the average of rough networks is as good as that of exact ones.
     max_iter: int = 40
     tol: float = 1e-3
-    shrinks: int = 0  # how often the features have been shrunk
+    n_shrinks: int = 0  # how often the features have been shrunk
     all_rows: bool = False  # of a table that is searched on a sample
 
-    def on_all_rows(self) -> "Recipe":
+    def on_all_rows(self) -> "MemberConfig":
         """Return how to go on from a sample's members, however those were stopped."""
-        return replace(self, all_rows=True, max_iter=Recipe.max_iter, tol=Recipe.tol)
+        return replace(
+            self, all_rows=True, max_iter=MemberConfig.max_iter, tol=MemberConfig.tol
+        )
 
-    @property
-    def encoding(self) -> str:
-        """A few words for users."""
+    def describe(self) -> str:
+        """Return a few words for `cv_results_`."""
         words = ["bins" if self.ramps else "soft", self.activation]
-        words += [f"shrunk {self.shrinks}×"] * (self.shrinks > 0) + [
-            "all rows"
-        ] * self.all_rows
+        if self.n_shrinks:
+            words.append(f"shrunk {self.n_shrinks}×")
+        if self.all_rows:
+            words.append("all rows")
         return ", ".join(words)
 
 
+class TrainingRows(Protocol):
+    """The rows that a member trains on, in memory or on a cluster."""
+
+    @property
+    def features(self) -> dict[bool, list[Features]]:
+        """Those of each encoding, by whether they have ramps."""
+
+    @property
+    def targets(self) -> Targets:
+        """Targets with the head and the number of outputs to train for."""
+
+    @property
+    def m(self) -> float:
+        """The total sample weight."""
+
+    def training_set(
+        self, components: Components, architecture: Architecture
+    ) -> TrainingSet:
+        """Return the rows as the trainer takes them, with the `components` as inputs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemberJob:
+    """One member that is still to be trained."""
+
+    config: MemberConfig
+    rows: TrainingRows
+    seed: int
+    scale: Array | None = None  # (n_features,) by which to multiply them; None is ones
+    start: list[Array] | None = None  # an earlier member's `thetas`; None is afresh
+    test_slots: Sparse | None = None  # (n_test_rows, n_slots), to predict afterwards
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    """A trained network, whose inputs are the features before any scaling."""
+
+    thetas: list[Array]
+    scale: Array  # (n_features,) by which they were multiplied for training
+    next_scale: Array  # (n_features,) by which to multiply them to shrink them further
+    test_z: Array | None  # (n_outputs, n_test_rows) z(L) of the job's `test_slots`
+    seconds: float
+    n_iter: int
+
+    @property
+    def seconds_per_iteration(self) -> float:
+        """Set-up included."""
+        return self.seconds / self.n_iter
+
+
 @borrowing_threads
-def train_member(
-    table: Table,
-    fold: OpenFold,
-    recipe: Recipe,
-    scale: Array | None,
-    start: list[Array] | None,
-    allowance: float,
-    elsewhere: Callable[[Architecture, Matrix], Any] | None = None,
-) -> Member:
-    """Train afresh, or from the `start` of an earlier member, for `allowance` seconds.
+def train_member(job: MemberJob, seconds: float) -> Member:
+    """Train the network until it stops by itself, or the `seconds` have passed."""
+    budget, config = Budget.from_now(seconds), job.config
+    features = job.rows.features[config.ramps]
+    n_features = sum(len(f.covariance) for f in features)
+    scale = np.ones(n_features) if job.scale is None else job.scale
 
-    If the fold is only a sample, `elsewhere` gives all the rows, behind a map of the slots.
-    """
-    started = time.monotonic()
-    features = table.features[recipe.ramps] + fold.features
-    borders = np.cumsum([len(f.covariance) for f in features])
-    scale = np.ones(borders[-1]) if scale is None else scale
-    # In an early fold, a season would stand in for the trend, and then turn back.
-    owners = np.repeat(range(len(features)), np.diff(borders, prepend=0))
-    scale = np.where(np.isin(owners, fold.muted), MUTED, scale)
-    m = float(table.targets.sample_weight[fold.rows].sum())
-    least = min(_TOO_FAINT * recipe.alpha / m, 0.01)
-    components = principal_components(features, np.split(scale, borders[:-1]), least)
-    data = _training_set(table, fold, components, recipe)
-    if elsewhere:
-        data.rows = elsewhere(data.architecture, components.of_slots)
-
-    seed = np.random.default_rng([fold.seed, recipe.shrinks, int(recipe.alpha * 1e3)])
-    config = replace(
-        _CONFIG,
-        alpha=recipe.alpha,
-        seed=int(seed.integers(2**31)),
-        max_iter=recipe.max_iter,
-        tol=recipe.tol,
-        deadline=started + allowance,
+    # The network is trained on the principal components of the scaled features.
+    least_variance = min(_TOO_FAINT * config.alpha / job.rows.m, 0.01)
+    components = principal_components(features, scale, least_variance)
+    sizes = (len(components.variances), *config.layers, job.rows.targets.n_outputs)
+    architecture = Architecture(
+        sizes, ACTIVATIONS[config.activation], job.rows.targets.head
     )
     starts = None
-    if start is not None:
-        starts = [unroll(map_inputs(start, components.of_features / scale[:, None]))]
-    result = train(data, config, starts)
-    network = data.architecture.network(result.theta)
+    if job.start is not None:
+        starts = [unroll(map_inputs(job.start, components.of_features / scale[:, None]))]
+    rng = np.random.default_rng([job.seed, config.n_shrinks, int(config.alpha * 1e3)])
+    fit_config = FitConfig(
+        LBFGS(),
+        alpha=config.alpha,
+        seed=int(rng.integers(2**31)),
+        max_iter=config.max_iter,
+        tol=config.tol,
+        n_iter_no_change=5,
+        is_out_of_time=budget.is_spent,
+    )
+    result = train(job.rows.training_set(components, architecture), fit_config, starts)
+
+    network = architecture.network(result.theta)
     thetas = map_inputs(network.thetas, components.of_features.T * scale)
-    shrunk = _shrink(features, np.split(thetas[0][:, 1:], borders[:-1], axis=1))
-    on_slots = _on_slots(network, components)
-    z = np.array([on_slots.forward(slots)[1] for slots in fold.held_out])
-    seconds = time.monotonic() - started
-    return Member(thetas, scale, shrunk, z, seconds, seconds / len(result.costs))
-
-
-def _training_set(
-    table: Table, fold: OpenFold, components: Components, recipe: Recipe
-) -> TrainingSet:
-    """Put the fold's slots behind the map to `components`, whose moments are known."""
-    (of_slots, _, variances), blocks = components, table.blocks(fold)
-    n_features, first = len(variances), of_slots[:, :_LEADING]
-    # The map of a wide table is nearly all zeros.
-    leading = dense(blocks[0].X @ (first if first.shape[0] > 1500 else first.toarray()))
-    basis = LeadingBasis(variances, leading.T @ leading / len(leading))
-    sizes = (n_features, *recipe.layers, table.targets.n_outputs)
-    architecture = Architecture(sizes, ACTIVATIONS[recipe.activation], table.targets.head)
-    m = sum(block.m for block in blocks)
-    # One spread for all, so that faint directions start with no larger weights.
-    spread = np.full(n_features, np.sqrt(variances.sum() / max(n_features, 1)))
-    target_mean = np.sum([block.total(block.y) for block in blocks], axis=0) / m
-
-    def mapped(blocks: list[Block], m: float) -> TrainingSet:
-        blocks = [block._replace(X=Product(block.X, of_slots)) for block in blocks]
-        summary = Summary(m, np.zeros(n_features), spread, target_mean)
-        rows = BlockRows(blocks, architecture)
-        return TrainingSet.known(rows, summary=summary, basis=basis)
-
-    data, share = mapped(blocks, m), _ROWS_FOR_FACTORS / len(fold.rows)
-    if share < 2 / 3:
-        few = sampled(0, len(fold.rows), share)
-        (part,) = table.blocks(fold.take(few))
-        if part.m > share * m / 2:  # or it missed the rows of most weight
-            data.samples = [mapped([part], part.m)]
-    return data
-
-
-def map_inputs(thetas: list[Array], matrix: Matrix) -> list[Array]:
-    """Return the network whose first W is multiplied by `matrix`."""
-    first = np.column_stack([thetas[0][:, 0], thetas[0][:, 1:] @ matrix])
-    return [first.astype(np.float32), *thetas[1:]]
+    test_z = None
+    if job.test_slots is not None:
+        _, test_z = _on_slots(network, components).forward(job.test_slots)
+    return Member(
+        thetas=thetas,
+        scale=scale,
+        next_scale=shrunk_scale(features, thetas[0][:, 1:]),
+        test_z=test_z,
+        seconds=budget.elapsed,
+        n_iter=len(result.costs),
+    )
 
 
 def _on_slots(network: FittedNetwork, components: Components) -> FittedNetwork:
     (b, W), *deeper = network.layers
     return network._replace(layers=[(b, W @ components.of_slots.T), *deeper])
-
-
-def _shrink(features: list[Features], weights: list[Array]) -> Array:
-    """Return scales that follow each feature's relevance, and keep the total variance.
-
-    A small scale is a strong penalty. So refitting the same J with these scales acts as a
-    group lasso, and lets the network ignore what trees would ignore.
-    """
-    relevance = []
-    for (_, covariance), W in zip(features, weights, strict=True):
-        # That of the encoding is the variance that it adds to z; the weights share it out.
-        whole = np.sum(W * (W @ covariance)) / (covariance.trace() + 1e-9)
-        squares = np.square(W, dtype=float).sum(axis=0)
-        relevance.append(whole * (squares * len(squares) / (squares.sum() + 1e-30) + 1e-3))
-    variances = np.concatenate([f.covariance.diagonal() for f in features])
-    squares = (np.concatenate(relevance) + 1e-30) ** _SHRINK_POWER
-    squares *= variances.sum() / (squares @ variances or 1)
-    return np.asarray(np.sqrt(np.maximum(squares, _LEAST_VARIANCE)))

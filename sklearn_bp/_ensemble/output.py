@@ -1,13 +1,13 @@
 """From the members' average to the user's units."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._network.arrays import Array
-from .._network.heads import HEADS, ClassHead, Head
+from .._network.heads import ClassHead, Head
 from .targets import Targets
-from .trend import extend
 
 # The shares of the rows that may lie beyond a limit, and of y's deviation from its median.
 _TAILS, _MAX_CUT = np.array([0, 0.001, 0.0025, 0.005, 0.01]), 0.05
@@ -17,7 +17,7 @@ class Output(NamedTuple):
     """Scales each predicted value, and keeps it within limits."""
 
     head: Head
-    scale: Array  # offsets, units, lowest and highest predictions
+    scale: Array  # (4, n_values): the offset, the unit, the lowest and highest prediction
 
     @classmethod
     def learn(cls, targets: Targets, held_out: Array, predictions: Array) -> Self:
@@ -30,39 +30,28 @@ class Output(NamedTuple):
             limits = limits.clip(min=np.finfo(float).tiny)
         return cls(targets.head, np.vstack([offset, unit, limits]))
 
-    def balanced(self, targets: Targets, average: Array) -> Self:
-        """Rescale predictions under a log link, so that their total is that of y."""
-        s, scale = targets.sample_weight, self.scale.copy()
-        total = scale[1] * (s @ targets.values)
-        for _ in range(3):  # since the limits do not move
-            scale[1] *= total / (s @ self._replace(scale=scale)(average))
-        return self._replace(scale=scale)
+    def rescaled(self, shortfall: Callable[["Output"], Array]) -> "Output":
+        """Under a log link, make the predictions add up to the total of y.
+
+        `shortfall` gives that total over the predictions' total, for each output.
+        """
+        output = self
+        for _ in range(3):  # since the limits do not move with the unit
+            scale = output.scale.copy()
+            scale[1] *= shortfall(output)
+            output = output._replace(scale=scale)
+        return output
 
     def __call__(self, average: Array) -> Array:
-        """Convert predictions that have a row per sample."""
+        """Convert predictions of (n_rows, n_values)."""
         offset, unit, low, high = self.scale
         return np.asarray((offset + unit * average).clip(low, high))
-
-    def extended(self, now: Array, then: Array, reach: Array) -> Array:
-        """Continue converted predictions beyond the limits, but not through zero."""
-        values = extend(self.head, now.T, then.T, reach).T
-        return np.asarray(values.clip(min=self.floor))
 
     @property
     def floor(self) -> Array:
         """What nothing may go below: about zero, for an output that is never negative."""
         low = self.scale[2]
         return np.where(low < 0, -np.inf, np.minimum(low, np.finfo(float).tiny))
-
-    def to_plain(self) -> dict[str, Any]:
-        """Return it in built-in types and arrays, which is how it is stored."""
-        loss = next(name for name, kind in HEADS.items() if kind is type(self.head))
-        return {"loss": loss, "_target_scale": self.scale}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        """Undo `to_plain`."""
-        return cls(HEADS[plain["loss"]](), plain["_target_scale"])
 
 
 def _limits(targets: Targets, held_out: Array, predictions: Array) -> Array:
@@ -71,7 +60,7 @@ def _limits(targets: Targets, held_out: Array, predictions: Array) -> Array:
     They are for held-out rows that show that the most extreme predictions overshoot.
     """
     tested, limits = targets.take(held_out), []
-    y = targets.values[targets.sample_weight > 0]
+    y = targets.values[targets.counted]
     most = _MAX_CUT * abs(y - np.median(y, axis=0)).mean(axis=0)
     for shares, draw_in in [(_TAILS, np.maximum), (1 - _TAILS, np.minimum)]:
         options, losses = np.quantile(y, shares, axis=0), []

@@ -1,215 +1,230 @@
-"""Which networks to try: a climb over λ, and then rounds of shrinking."""
+"""Which networks to try: first values of λ, and then rounds of shrinking the features."""
 
-import math
-import time
-from collections.abc import Callable, Generator, Iterable
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._network.arrays import Array
-from .._network.heads import ClassHead, Head, Linear
-from .._rows.threads import borrowing_threads
-from .members import Member, Recipe, train_member
-from .table import Folds, Table
+from .._network.heads import ClassHead
+from .budget import Budget
+from .folds import CrossValidation
+from .members import Member, MemberConfig, MemberJob
+from .workers import Workers
 
-_PLAIN = Recipe(False, (32,), 10)
-# Each family's first try, by the first kind of head that fits. tanh levels off, which
-# guards against rows that are extreme in many columns at once.
-_FAMILIES = [
-    (ClassHead, [Recipe(True, (32, 32), 30), _PLAIN]),
-    (Linear, [Recipe(True, (32, 32), 4, "tanh"), Recipe(True, (32, 32), 10)]),
-    (Head, [Recipe(True, (32, 32), 10, "tanh"), _PLAIN]),
-]
+_PLAIN = MemberConfig(ramps=False, layers=(32,), alpha=10)
+_DEEP = MemberConfig(ramps=True, layers=(32, 32), alpha=10)
+# Each family's first try. tanh levels off, which guards against rows that are extreme in
+# many columns at once.
+_FOR_CLASSES = [replace(_DEEP, alpha=30), _PLAIN]
+_FOR_LOG_LINK = [replace(_DEEP, activation="tanh"), _PLAIN]
+_FOR_QUANTITIES = [replace(_DEEP, activation="tanh", alpha=4), _DEEP]
 
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
-_MANY_ROWS, _MANY_OUTPUTS, _WIDE, _LONG = 10_000, 10, 48, 75
+_MANY_ROWS, _MANY_OUTPUTS = 10_000, 10
+_WIDE_UNITS, _LONG_ITERATIONS = 48, 75
 # With fewer, J's slow fall is mostly overfitting, so members stop at this tolerance.
-_ROUGH = 0.025
+_ROUGH_TOL = 0.025
 _ALPHA_STEP = 2.5
-_MAX_STEPS = 6
+_MAX_ALPHAS, _MAX_SHRINKS = 8, 4  # for each family
 # A step of λ, or a round of shrinking, must lower the loss to this share to be followed up.
 _WORTH_A_STEP = 0.995
 _SHRUNK_ALPHA_STEP = 1.4  # shrunk features bear a weaker penalty
-_MAX_SHRINKS = 4
-# Under a deadline, a large table's sample gets at least this share of the time. If the rest
-# is too short for all the rows, more rows are worth more than further iterations.
-_SAMPLE_SHARE, _HURRIED_ITERATIONS = 0.3, 25
-MAX_CANDIDATES = 2 * (3 + _MAX_STEPS + _MAX_SHRINKS)
+# Short of time, more rows are worth more than iterations beyond these.
+_HURRIED_ITERATIONS = 25
+MAX_CANDIDATES = 2 * (_MAX_ALPHAS + _MAX_SHRINKS + 1)
 
 
-class Candidate(NamedTuple):
-    """One recipe, with a member for each fold."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidate:
+    """One config, with a member for each fold."""
 
-    recipe: Recipe
+    config: MemberConfig
     members: list[Member]
-    loss: float
-
-    def expected(self, head: Head) -> Array:
-        """Predict the folds' held-out rows, one fold after another."""
-        z = np.concatenate([member.out_of_fold for member in self.members], 2, dtype=float)
-        return np.array(list(map(head.expected, z)))
+    loss: float  # out of fold, in the networks' units
 
 
-# A recipe, and the candidate that it builds on. A search is sent the result of each.
-Request = tuple[Recipe, Candidate | None]
-Search = Generator[Request, Candidate, None]
-# Runs jobs, each a function and its arguments, and returns their results in order.
-Run = Callable[[Iterable[tuple[Any, ...]]], list[list[Member]]]
+def predict_held_out(members: list[Member], validation: CrossValidation) -> Array:
+    """Return what one member per fold predicts: (n_values, n_held_out), fold after fold."""
+    z = np.concatenate([m.test_z for m in members if m.test_z is not None], 1, dtype=float)
+    return validation.tested.head.expected(z)
 
 
-class Workers(NamedTuple):
-    """Who trains the members, and who is told of each candidate."""
-
-    run: Run
-    n_jobs: int
-    report: Callable[[Candidate], None]
-
-    def train(self, table: Table, tries: list[Any], deadline: float) -> list[Member]:
-        """Call `train_member` with each try's fold, recipe, scale and start."""
-        # One job for each worker, so that the table is sent to it once.
-        count, seconds = min(self.n_jobs, len(tries)), deadline - time.monotonic()
-        shares = self.run(
-            (_train_in_turn, table, tries[i::count], seconds) for i in range(count)
-        )
-        return [shares[i % count][i // count] for i in range(len(tries))]
+class _Request(NamedTuple):
+    config: MemberConfig
+    parent: Candidate | None = None  # whose members it builds on
 
 
-def has_time_for_ramps(reading: float, n_rows: int, max_time: float | None) -> bool:
-    """Judge by the seconds spent reading. A round with ramps takes ten times as long."""
-    return max_time is None or max_time - reading > 10 * reading * min(1, 20_000 / n_rows)
+# A family's candidates so far, in the order in which they were tried.
+_Family: TypeAlias = list[Candidate]
 
 
-def search_family(recipe: Recipe) -> Search:
-    """Look for the family's best candidate. All that it tries may be averaged."""
-    first = yield recipe, None
-    best = yield replace(recipe, alpha=recipe.alpha / _ALPHA_STEP), None
-    step = 1 / _ALPHA_STEP
-    if first.loss <= best.loss:
-        best, step = first, _ALPHA_STEP
-    for _ in range(_MAX_STEPS):
-        last, tried = best, (yield replace(recipe, alpha=best.recipe.alpha * step), None)
-        best = min(best, tried, key=_loss)
-        if tried.loss > _WORTH_A_STEP * last.loss:
-            break
-
-    for shrinks in range(1, _MAX_SHRINKS + 1):
-        last, alpha = best, best.recipe.alpha / _SHRUNK_ALPHA_STEP
-        best = yield replace(recipe, alpha=alpha, shrinks=shrinks), last
-        if best.loss > _WORTH_A_STEP * last.loss:
-            break
-
-
-def _loss(candidate: Candidate) -> float:
-    return candidate.loss
+def first_configs(
+    validation: CrossValidation, mean_duplicates: float
+) -> list[MemberConfig]:
+    """Return the first try of each family of networks that suits the table."""
+    targets = validation.table.targets
+    if isinstance(targets.head, ClassHead):
+        configs = _FOR_CLASSES
+    elif targets.head.has_log_link:
+        configs = _FOR_LOG_LINK
+    else:
+        configs = _FOR_QUANTITIES
+    configs = [c for c in configs if c.ramps in validation.table.features] or [_PLAIN]
+    # Duplicates count against the penalty as new rows would, but tell nothing new.
+    configs = [replace(c, alpha=c.alpha * mean_duplicates) for c in configs]
+    if is_large(validation):
+        return [widened(config) for config in configs]
+    return [replace(config, tol=_ROUGH_TOL) for config in configs]
 
 
-def find_candidates(
-    folds: Folds, workers: Workers, deadline: float, recipes: list[Recipe] | None = None
-) -> list[Candidate]:
-    """Search the families side by side, so that their folds keep every worker busy."""
-    end, share = time.monotonic(), math.sqrt(len(folds[0].sample) / len(folds[0].train))
-    end += (deadline - end) * max(share, _SAMPLE_SHARE)
-    searches = map(search_family, _first_tries(folds, recipes))
-    requests = {search: next(search) for search in searches}
-    families: dict[Search, list[Candidate]] = {search: [] for search in requests}
-    candidates: list[Candidate] = []
-    while requests:
-        started = time.monotonic()
-        tried = _train(folds, list(requests.values()), workers, end)
-        candidates += tried
-        for search, candidate in zip(list(requests), tried, strict=True):
-            families[search].append(candidate)
-            try:
-                requests[search] = search.send(candidate)
-            except StopIteration:
-                del requests[search]
+def is_large(validation: CrossValidation) -> bool:
+    """Tell whether there are many rows or many outputs."""
+    n_rows, n_outputs = len(validation.folds[0].train), validation.tested.n_outputs
+    return n_rows > _MANY_ROWS or n_outputs > _MANY_OUTPUTS
+
+
+def widened(config: MemberConfig) -> MemberConfig:
+    """Return the config for a large table."""
+    config = replace(config, layers=(_WIDE_UNITS,) * len(config.layers))
+    return replace(config, max_iter=_LONG_ITERATIONS) if config.ramps else config
+
+
+class Search:
+    """Trains candidates in rounds: one for each family, so that every worker is busy."""
+
+    def __init__(
+        self,
+        validation: CrossValidation,
+        workers: Workers,
+        budget: Budget,
+        report: Callable[[Candidate], None] | None = None,
+    ) -> None:
+        self._validation = validation
+        self._workers = workers
+        self._budget = budget
+        self._report = report
+        first = validation.folds[0]
+        self._for_sample = budget.for_sample(len(first.sample) / len(first.train))
+        self._last_round = 0.0  # its seconds
+        self._families: list[_Family] = []
+        self._on_all_rows: list[Candidate] = []
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """All that were tried, with the families taking turns. Each may be averaged."""
+        turns = zip_longest(*self._families)
+        return [c for turn in turns for c in turn if c is not None] + self._on_all_rows
+
+    def choose_penalty(self, configs: list[MemberConfig]) -> None:
+        """From each family's first config, step λ while the held-out loss falls."""
+        first = self._train([_Request(config) for config in configs], self._for_sample)
+        self._families = [[candidate] for candidate in first]
+        self._go_on(_next_penalty)
+
+    def shrink_features(self) -> None:
+        """Shrink what each family's best hardly used, while the held-out loss falls."""
+        self._go_on(_next_shrinking)
+
+    def go_beyond_sample(self) -> None:
+        """If that was a sample, train each family's best further on its whole folds."""
+        if not self._validation.is_sampled:
+            return
+        best = sorted(map(_best, self._families), key=lambda candidate: candidate.loss)
+        fold = self._validation.folds[0]
+        seconds = self._budget.left * self._workers.count
+        # The seconds that one iteration on one row takes, in all the folds.
+        costs = [
+            sum(m.seconds_per_iteration for m in c.members) / len(fold.sample) for c in best
+        ]
+        if sum(costs) * len(fold.train) * MemberConfig.max_iter <= seconds:
+            requests = [_Request(c.config.on_all_rows(), c) for c in best]
+            self._on_all_rows = self._train(requests, self._budget)
+            return
+        # There is time only for the best family, on some more rows. It starts afresh,
+        # since a search that was cut short leaves overfitted networks.
+        n_rows = int(seconds / costs[0] / _HURRIED_ITERATIONS)
+        if n_rows > len(fold.sample):
+            config = best[0].config.on_all_rows()
+            request = _Request(replace(config, n_shrinks=config.n_shrinks + 1), best[0])
+            self._on_all_rows = self._train([request], self._budget, n_rows)
+
+    def _go_on(self, propose: Callable[[_Family], _Request | None]) -> None:
         # A round with less than half the time of the last would be of no use.
-        if end - time.monotonic() < (time.monotonic() - started) / 2:
-            break
-    if folds.is_sampled:
-        best = sorted((min(family, key=_loss) for family in families.values()), key=_loss)
-        candidates += _on_more_rows(folds, best, workers, deadline)
-    return candidates
+        while self._for_sample.left >= self._last_round / 2:
+            proposals = [(family, propose(family)) for family in self._families]
+            families = [family for family, request in proposals if request]
+            requests = [request for _, request in proposals if request]
+            if not requests:
+                return
+            tried = self._train(requests, self._for_sample)
+            for family, candidate in zip(families, tried, strict=True):
+                family.append(candidate)
+
+    def _train(
+        self, requests: list[_Request], budget: Budget, n_rows: int | None = None
+    ) -> list[Candidate]:
+        """Train a member in each fold for each request, and judge the candidates."""
+        round_ = Budget.from_now(None)
+        n_folds = len(self._validation.folds)
+        jobs = [self._job(r, fold, n_rows) for r in requests for fold in range(n_folds)]
+        trained = self._workers.train(jobs, budget)
+        candidates = []
+        for index, request in enumerate(requests):
+            members = trained[index * n_folds : (index + 1) * n_folds]
+            loss = self._validation.tested.loss(predict_held_out(members, self._validation))
+            candidates.append(Candidate(config=request.config, members=members, loss=loss))
+            if self._report:
+                self._report(candidates[-1])
+        self._last_round = round_.elapsed
+        return candidates
+
+    def _job(self, request: _Request, fold: int, n_rows: int | None) -> MemberJob:
+        config, parent = request
+        fitted = self._validation.fitted(fold, all_rows=config.all_rows)
+        job = MemberJob(
+            config=config,
+            rows=fitted.rows.take(slice(n_rows)),
+            seed=self._validation.folds[fold].seed,
+            test_slots=fitted.test_slots,
+        )
+        if parent is None:
+            return job
+        # Each fold builds on its own member alone, so that its test rows stay unseen.
+        member = parent.members[fold]
+        if config.n_shrinks > parent.config.n_shrinks:
+            # Starting afresh varies the members, and revives units that were lost.
+            return replace(job, scale=member.next_scale)
+        return replace(job, scale=member.scale, start=member.thetas)
 
 
-def _first_tries(folds: Folds, recipes: list[Recipe] | None) -> list[Recipe]:
-    targets = folds.table.targets
-    is_small = len(folds[0].train) <= _MANY_ROWS and targets.n_outputs <= _MANY_OUTPUTS
-    if recipes is None:
-        recipes = next(r for kind, r in _FAMILIES if isinstance(targets.head, kind))
-        # A forecast rests on the newest rows and on holidays, which move J little.
-        if is_small and folds.table.encoder.clock is None:
-            recipes = [replace(r, tol=_ROUGH) for r in recipes]
-    recipes = [r for r in recipes if r.ramps in folds.table.features] or [_PLAIN]
-    # Copies count against the penalty as new rows would, but tell nothing new.
-    recipes = [replace(r, alpha=r.alpha * folds.n_copies) for r in recipes]
-    if is_small:
-        return recipes
-    wide = [replace(r, layers=(_WIDE,) * len(r.layers)) for r in recipes]
-    return [replace(r, max_iter=_LONG) if r.ramps else r for r in wide]
+def _best(candidates: list[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.loss)
 
 
-def _on_more_rows(
-    folds: Folds, best: list[Candidate], workers: Workers, deadline: float
-) -> list[Candidate]:
-    """Go on with all the rows. Or, short of time, with the first alone and fewer rows."""
-    left, n_sampled = (deadline - time.monotonic()) * workers.n_jobs, len(folds[0].sample)
-    paces = [sum(m.pace for m in c.members) / n_sampled for c in best]  # of one row
-    whole = [candidate.recipe.on_all_rows() for candidate in best]
-    if sum(paces) * len(folds[0].train) * Recipe.max_iter <= left:
-        return _train(folds, list(zip(whole, best, strict=True)), workers, deadline)
-    if (n_rows := int(left / paces[0] / _HURRIED_ITERATIONS)) <= n_sampled:
-        return []
-    # Afresh, since a search that was cut short leaves overfitted networks.
-    recipe = replace(whole[0], shrinks=whole[0].shrinks + 1)
-    return _train(folds, [(recipe, best[0])], workers, deadline, n_rows)
+def _next_penalty(family: _Family) -> _Request | None:
+    """Try a weaker λ, and then go on in the direction that was better."""
+    first = family[0].config
+    if len(family) == 1:
+        return _Request(replace(first, alpha=first.alpha / _ALPHA_STEP))
+    has_stalled = (
+        len(family) > 2 and family[-1].loss > _WORTH_A_STEP * _best(family[:-1]).loss
+    )
+    if has_stalled or len(family) == _MAX_ALPHAS:
+        return None
+    step = _ALPHA_STEP if family[0].loss <= family[1].loss else 1 / _ALPHA_STEP
+    return _Request(replace(first, alpha=_best(family).config.alpha * step))
 
 
-def _train(
-    folds: Folds,
-    requests: list[Request],
-    workers: Workers,
-    deadline: float,
-    n_rows: int | None = None,
-) -> list[Candidate]:
-    """Train a member in each fold for each request, and judge the candidates."""
-    tries = [
-        (folds.open(i, r.all_rows).take(slice(n_rows)), r, *_start(r, parent, i))
-        for r, parent in requests
-        for i in range(len(folds))
-    ]
-    members, candidates = iter(workers.train(folds.table, tries, deadline)), []
-    for recipe, _ in requests:
-        tried = Candidate(recipe, [next(members) for _ in folds], math.nan)
-        loss = folds.tested.loss(folds.forecast(tried.expected(folds.tested.head))[0])
-        candidates.append(tried._replace(loss=loss))
-        workers.report(candidates[-1])
-    return candidates
-
-
-@borrowing_threads
-def _train_in_turn(table: Table, tries: list[Any], seconds: float) -> list[Member]:
-    """Give each try its share of the time that is left, so that overruns do not add up."""
-    deadline, share, members = time.monotonic() + seconds, math.inf, []
-    for index, (fold, recipe, scale, start) in enumerate(tries):
-        share = min(share, (deadline - time.monotonic()) / (len(tries) - index))
-        members.append(train_member(table, fold, recipe, scale, start, share))
-    return members
-
-
-def _start(
-    recipe: Recipe, parent: Candidate | None, fold: int
-) -> tuple[Array | None, list[Array] | None]:
-    """Return the features' scale, and the starting weights.
-
-    Each fold builds on its own member alone, so that its held-out rows stay unseen. After
-    shrinking it starts afresh, which varies the members and revives lost units.
-    """
-    if parent is None:
-        return None, None
-    member = parent.members[fold]
-    if recipe.shrinks > parent.recipe.shrinks:
-        return member.shrunk_scale, None
-    return member.scale, member.thetas
+def _next_shrinking(family: _Family) -> _Request | None:
+    """Shrink the features of the best λ, and then those of the last shrinking."""
+    chain = [_best([c for c in family if not c.config.n_shrinks])]
+    chain += [c for c in family if c.config.n_shrinks]
+    last = chain[-1]
+    has_stalled = len(chain) > 1 and last.loss > _WORTH_A_STEP * chain[-2].loss
+    if has_stalled or last.config.n_shrinks == _MAX_SHRINKS:
+        return None
+    alpha, n_shrinks = last.config.alpha / _SHRUNK_ALPHA_STEP, last.config.n_shrinks + 1
+    return _Request(replace(last.config, alpha=alpha, n_shrinks=n_shrinks), last)

@@ -1,33 +1,77 @@
 """What an ensemble is to predict, and how its predictions are judged."""
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._inputs.classification import Classification
+from .._inputs.labels import Labels
+from .._inputs.regression import Regression
 from .._network.arrays import Array
 from .._network.heads import Head, QuantityHead
 
 # For the supervised encodings, more outputs are mixed down to this many.
 _MAX_MIXED = 8
+# A gain over the constant counts if it is two standard errors, or this share of its loss.
+_CLEAR_GAIN = 0.05
 
 
-class Targets(NamedTuple):
-    """y in the networks' units. Predictions have one column per sample."""
+@dataclass(frozen=True, kw_only=True)
+class Targets:
+    """y in the networks' units.
 
-    values: Array  # class codes, or a row of quantities per sample
-    sample_weight: Array
-    n_outputs: int
+    A *prediction* here is (n_values, n_rows): every class's probability, or every output.
+    """
+
+    values: Array  # (n_rows,) class codes, or (n_rows, n_outputs) quantities
+    sample_weight: Array  # (n_rows,)
+    n_outputs: int  # of the networks
     head: Head
-    # The user's y is offset + unit · the networks', for each value that is predicted.
-    offset: Array
-    unit: Array
-    extremes: Array  # the user's lowest and highest y
+    # The user's y is offset + unit · the networks'.
+    offset: Array  # (n_values,)
+    unit: Array  # (n_values,)
+    extremes: Array  # (2, n_values) the user's lowest and highest y
 
     @classmethod
-    def of(cls, values: Array, s: Array | None, *others: Any) -> Self:
-        """Give the sample weights that are above zero a mean of 1."""
-        s = np.ones(len(values)) if s is None else s
-        return cls(values, s / s[s > 0].mean(), *others)
+    def of_classes(
+        cls, task: Classification, labels: Labels, sample_weight: Array | None
+    ) -> Self:
+        """Code the labels of a task that was described by them."""
+        codes, sample_weight = task.encode(labels, sample_weight)
+        n_outputs, head = task.output_layer()
+        zeros, ones = np.zeros(len(task.classes)), np.ones(len(task.classes))
+        return cls(
+            values=codes,
+            sample_weight=with_mean_one(sample_weight, len(codes)),
+            n_outputs=n_outputs,
+            head=head,
+            offset=zeros,
+            unit=ones,
+            extremes=np.array([zeros, ones]),
+        )
+
+    @classmethod
+    def of_quantities(cls, task: Regression, y: Array, sample_weight: Array | None) -> Self:
+        """Normalise y, which is (n_rows,) or (n_rows, n_outputs)."""
+        task = task.describe(y, sample_weight)
+        weights = with_mean_one(sample_weight, len(y))
+        counted = y.reshape(len(y), -1)[weights > 0]
+        offset, unit = task.offset_and_unit()
+        return cls(
+            values=task.encode(y, sample_weight)[0],
+            sample_weight=weights,
+            n_outputs=counted.shape[1],
+            head=task.head,
+            offset=offset,
+            unit=unit,
+            extremes=np.array([counted.min(axis=0), counted.max(axis=0)]),
+        )
+
+    @property
+    def counted(self) -> Array:
+        """(n_rows,) whether each row has any weight."""
+        return self.sample_weight > 0
 
     @property
     def unit_of_loss(self) -> float:
@@ -35,17 +79,17 @@ class Targets(NamedTuple):
         degree = self.head.degree if isinstance(self.head, QuantityHead) else 0
         return float(np.mean(self.unit**degree))
 
-    def take(self, rows: Array) -> "Targets":
+    def take(self, rows: Array | slice) -> "Targets":
         """Return those of some rows."""
-        return self._replace(
-            values=self.values[rows], sample_weight=self.sample_weight[rows]
+        return replace(
+            self, values=self.values[rows], sample_weight=self.sample_weight[rows]
         )
 
     def y(self) -> Array:
-        """Return them as the head trains on them."""
+        """Return them as the head trains on them: (n_outputs, n_rows)."""
         return self.head.targets(self.values, self.n_outputs)
 
-    def few(self) -> Array:
+    def mixed_down(self) -> Array:
         """Return `y` or, for many outputs, a few fixed random mixtures of it."""
         if self.n_outputs <= _MAX_MIXED:
             return self.y()
@@ -59,6 +103,14 @@ class Targets(NamedTuple):
         z = self.head.best_constant(np.array([y @ s for y in self.y()]) / s.sum(), s.sum())
         return self.head.expected(np.repeat(z[:, np.newaxis], n_rows, axis=1))
 
+    def in_user_units(self, predictions: Array) -> Array:
+        """Return predictions as the user gets them: (n_rows, n_values)."""
+        return np.asarray(self.offset + self.unit * predictions.T)
+
+    def in_network_units(self, values: Array) -> Array:
+        """Undo `in_user_units`."""
+        return np.asarray((values - self.offset) / np.where(self.unit > 0, self.unit, 1)).T
+
     def losses(self, predictions: Array) -> Array:
         """Return each row's loss."""
         return self.head.deviance(self.head.outcome(predictions, self.values), self.values)
@@ -66,3 +118,29 @@ class Targets(NamedTuple):
     def loss(self, predictions: Array) -> float:
         """Return their weighted mean."""
         return float(np.average(self.losses(predictions), weights=self.sample_weight))
+
+    def judge(self, predictions: Array, constant: Array) -> "Losses":
+        """Compare held-out predictions with those of a constant."""
+        s, unit = self.sample_weight, self.unit_of_loss
+        losses, constant_losses = self.losses(predictions), self.losses(constant)
+        loss = float(np.average(losses, weights=s))
+        baseline = float(np.average(constant_losses, weights=s))
+        deviations = losses - constant_losses - (loss - baseline)
+        noise = min(2 * np.linalg.norm(s * deviations) / s.sum(), _CLEAR_GAIN * baseline)
+        has_gained = baseline - loss > max(noise, 1e-3 * baseline)
+        return Losses(unit * loss, unit * baseline, bool(has_gained or not baseline))
+
+
+class Losses(NamedTuple):
+    """Mean losses on held-out rows, in the user's units."""
+
+    loss: float
+    baseline: float  # of the best constant
+    beats_baseline: bool  # by more than chance
+
+
+def with_mean_one(sample_weight: Array | None, n_rows: int) -> Array:
+    """Give the sample weights that are above zero a mean of 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    return np.asarray(sample_weight / sample_weight[sample_weight > 0].mean())

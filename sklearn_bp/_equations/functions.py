@@ -1,9 +1,11 @@
 """The network's equations as functions of Θ, through the code that `fit` runs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs.features import check_no_ones, read_features, refuse_dask
 from .._inputs.labels import check_length
@@ -31,7 +33,11 @@ class ForwardPass(NamedTuple):
 
 
 def forward(
-    thetas: Any, X: Any, *, activation: str = "logistic", loss: str = "logistic"
+    thetas: Sequence[ArrayLike],
+    X: Any,
+    *,
+    activation: str = "logistic",
+    loss: str = "logistic",
 ) -> ForwardPass:
     """Compute z(l+1) = Θ(l)·[1; a(l)] and a(l+1) = g(z(l+1)), layer by layer.
 
@@ -73,7 +79,12 @@ def forward(
 
 
 def backward(
-    thetas: Any, X: Any, Y: Any, *, activation: str = "logistic", loss: str = "logistic"
+    thetas: Sequence[ArrayLike],
+    X: Any,
+    Y: ArrayLike,
+    *,
+    activation: str = "logistic",
+    loss: str = "logistic",
 ) -> list[Array]:
     """Compute the error terms δ(l): the derivatives of each row's loss in z(l).
 
@@ -115,12 +126,12 @@ def backward(
 
 @borrowing_threads
 def cost_and_gradient(
-    thetas: Any,
+    thetas: Sequence[ArrayLike],
     X: Any,
-    Y: Any,
+    Y: ArrayLike,
     alpha: float = 0.0,
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     activation: str = "logistic",
     loss: str = "logistic",
 ) -> tuple[float, list[Array]]:
@@ -168,18 +179,18 @@ def cost_and_gradient(
 
 
 def read_network(
-    thetas: Any, X: Any, activation: str, loss: str
+    thetas: Sequence[ArrayLike], X: Any, activation: str, loss: str
 ) -> tuple[Architecture, list[Array], Matrix]:
     """Check the arguments that all the functions share, and give them one dtype."""
     check_options(activation=activation, loss=loss)
     refuse_dask("This function", X)
     X = read_features(X)
-    with suppress(IndexError, KeyError, TypeError):
-        check_no_ones(X, len(thetas[0][0]) - 1)
+    with suppress(IndexError, KeyError, TypeError, ValueError):
+        check_no_ones(X, np.shape(thetas[0])[1] - 1)
     thetas = read_thetas(thetas, X.shape[1])
     dtype, sizes = np.result_type(precision_of(X), thetas[0].dtype), layer_sizes(thetas)
     architecture = Architecture(
-        sizes, ACTIVATIONS[activation], HEADS[loss].build(sizes[-1])
+        sizes, ACTIVATIONS[activation], HEADS[loss].for_layer(sizes[-1])
     )
     return (
         architecture,
@@ -189,7 +200,11 @@ def read_network(
 
 
 def make_objective(
-    architecture: Architecture, X: Matrix, Y: Any, alpha: float, sample_weight: Any
+    architecture: Architecture,
+    X: Matrix,
+    Y: ArrayLike,
+    alpha: float,
+    sample_weight: ArrayLike | None,
 ) -> Objective:
     """Check the remaining arguments, and return the J that they define."""
     check_alpha(alpha)
@@ -200,7 +215,7 @@ def make_objective(
     return Objective(rows, m, Penalty(float(alpha) / m, architecture.sizes), X.dtype)
 
 
-def _read_targets(Y: Any, n_rows: int, architecture: Architecture) -> Array:
+def _read_targets(Y: ArrayLike, n_rows: int, architecture: Architecture) -> Array:
     Y = dense(Y)
     n_outputs = architecture.sizes[-1]
     if Y.ndim == 1 and n_outputs == 1:
@@ -240,6 +255,6 @@ def _one_hot_advice(Y: Array, n_outputs: int) -> str:
     return f"For labels 0 … K−1, pass numpy.eye(K)[{labels}]."
 
 
-def _check_finite(*values: Any) -> None:
+def _check_finite(*values: Array | float) -> None:
     if not all(np.isfinite(value).all() for value in values):
         raise ValueError("The result overflowed: the scale of X or of thetas is too large.")

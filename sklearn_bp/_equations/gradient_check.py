@@ -1,16 +1,18 @@
 """Checking a gradient against central differences of the cost."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.linalg import norm
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from .._inputs.options import check_options
+from .._inputs.types import Seed
 from .._network.arrays import Array
 from .functions import cost_and_gradient, make_objective, read_network
 
@@ -43,19 +45,19 @@ class GradientCheck:
 
 
 def check_gradient(
-    thetas: Any,
+    thetas: Sequence[ArrayLike],
     X: Any,
-    Y: Any,
+    Y: ArrayLike,
     alpha: float = 0.0,
     *,
     function: Callable[..., Any] | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     activation: str = "logistic",
     loss: str = "logistic",
     step: float = 1e-5,
     tol: float = 1e-6,
     n_directions: int = 50,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> GradientCheck:
     """Compare a gradient with (J(Θ + ε·d) − J(Θ − ε·d)) / 2ε, layer by layer.
 
@@ -170,7 +172,7 @@ def check_gradient(
 def _errors(
     evaluate: _Evaluate,
     thetas: list[Array],
-    rng: Any,
+    rng: np.random.Generator,
     n_directions: int,
     step: float,
     tol: float,
@@ -188,7 +190,9 @@ def _errors(
     return errors
 
 
-def _directions(shape: tuple[int, ...], count: int, rng: Any) -> Iterator[Array]:
+def _directions(
+    shape: tuple[int, ...], count: int, rng: np.random.Generator
+) -> Iterator[Array]:
     size = shape[0] * shape[1]
     for index in range(min(size, count)):
         d = np.eye(1, size, index) if size <= count else rng.standard_normal(size)

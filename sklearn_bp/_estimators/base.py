@@ -32,7 +32,7 @@ class PublicModule(str):
     def __eq__(self, other: object) -> bool:
         return other in (str(self), self._defining)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)
 
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .ensemble import from_version_2
+from .ensemble import ENSEMBLE_3, from_version_2
+from .forms import check_form
+from .trend import split_off_trend
 
 VERSION = 4
 # The key under which a pickle holds its version. Those of version 1 have none.
@@ -22,10 +24,10 @@ class Description(NamedTuple):
     """The stored form of one class."""
 
     parameters: list[str]
-    attributes: dict[str, Any]  # and their types
+    attributes: dict[str, type | tuple[type, ...]]  # and their types
 
 
-_FITTED = {
+_FITTED: dict[str, type] = {
     "classes_": np.ndarray,
     "n_features_in_": int,
     "feature_names_in_": np.ndarray,
@@ -99,7 +101,7 @@ def _renamed(values: Mapping[str, Any]) -> dict[str, Any]:
     return {_RENAMED_IN_2.get(name, name): value for name, value in values.items()}
 
 
-def _for_quantities(classifier: Description, **attributes: Any) -> Description:
+def _for_quantities(classifier: Description, **attributes: type) -> Description:
     parameters = [name for name in classifier.parameters if name != "class_weight"]
     kept = {
         k: v
@@ -134,10 +136,12 @@ FORMATS = {
 def _in_version_3(old: Description) -> Description:
     moved = ("_kinds", "_target_scale")  # into `_ensemble`, whose form is `ENSEMBLE_3`
     kept = {name: kind for name, kind in old.attributes.items() if name not in moved}
-    parameters, kept["_column_labels"] = old.parameters, list
+    parameters = old.parameters
+    kept["_column_labels"] = list
     if "_ensemble" in kept:
         parameters = [*parameters, "text_features", "time_feature", "store_cv_predictions"]
-        parameters += [] if "classes_" in kept else ["loss", "quantiles"]
+        if "classes_" not in kept:
+            parameters += ["loss", "quantiles"]
         kept["is_text_"] = kept["cv_predictions_"] = np.ndarray
     return Description(parameters, kept)
 
@@ -149,13 +153,19 @@ def _in_version_4(old: Description) -> Description:
     attributes = dict(old.attributes)
     if "_alpha" in attributes:
         attributes["alpha_"] = attributes.pop("_alpha")
-    return Description(old.parameters, attributes)
+    parameters = old.parameters
+    if "_ensemble" in attributes:
+        attributes["_forecast"] = (dict, NoneType)
+    if "quantiles" in parameters:
+        parameters = [*parameters, "series_features"]
+        attributes["series_features_"] = list
+    return Description(parameters, attributes)
 
 
 FORMATS[4] = {name: _in_version_4(old) for name, old in FORMATS[3].items()}
 
 
-def check_version(version: Any) -> None:
+def check_version(version: object) -> None:
     """Raise unless this release can read `version`."""
     if version not in FORMATS:
         raise ValueError(
@@ -182,4 +192,10 @@ def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, 
     if version < 4 and "_alpha" in state:
         trained_with = state.pop("_alpha")  # 0 for weights from `from_thetas`
         state["alpha_"] = trained_with if state["loss_curve_"] else float(state["alpha"])
+    if version < 4 and "_ensemble" in state:
+        check_form(state["_ensemble"], ENSEMBLE_3, "_ensemble")
+        state["_ensemble"] = dict(state["_ensemble"])
+        state["_forecast"] = split_off_trend(state["_ensemble"])
+        if "classes_" not in state:
+            state["series_features_"] = []
     return {**defaults, **state}

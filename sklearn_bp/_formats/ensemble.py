@@ -54,22 +54,55 @@ ENSEMBLE_3 = {
     ),
 }
 
+# In version 4 the ensemble knows nothing of time. A forecast is stored beside it.
+_TIME_IN_3 = ("time_column", "trend", "growth")
+ENSEMBLE_4 = {key: form for key, form in ENSEMBLE_3.items() if key not in _TIME_IN_3} | {
+    "ranges": Maybe({key: form for key, form in _RANGES.items() if key not in _TIME_IN_3})
+}
+_CURVES = {
+    "is_relative": bool,
+    "knots": Floats("knots"),
+    "levels": Floats("series", "knots"),
+    "effects": [Floats("codes")],
+}
+_SEASON = {"aspect": {"month", "weekday", "hour"}, "effects": Floats("series", "phases")}
+_WIDTHS = {
+    "levels": Floats("levels"),
+    "multiples": Floats("levels"),
+    "widths": Floats("series", "knots"),
+    "sizes": Floats("series"),
+    "power": float,
+}
+FORECAST_4 = OneOf(
+    smoothing={
+        "time_column": int,
+        "last_time": float,
+        "series_columns": [_OF_COLUMN | _LEVELS],
+        "series_keys": Integers("series"),
+        "outputs": [{"curves": _CURVES, "spreads": Floats("series"), "seasons": [_SEASON]}],
+        "widths": Maybe(_WIDTHS),
+    },
+    trend={"time_column": int, "trend": Maybe(_TREND), "growth": Maybe(_TREND)},
+)
+
 _ONE_HOT_IN_2 = 64  # levels
 
 
 def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
     """Take an estimator's ensemble out of its `state`, and return it as version 3."""
-    old, histograms, supervised = state.pop("_ensemble"), [], []
+    old, unsupervised, supervised = state.pop("_ensemble"), [], []
     tables = list(old["target_means"])
     for variable in old["variables"]:
         where, levels = {name: variable[name] for name in _OF_COLUMN}, variable["levels"]
         if len(variable["knots"]):
-            histograms.append(
+            unsupervised.append(
                 {"type": "knots", **where, "knots": variable["knots"], "codes": []}
             )
         else:
             where["rare_share"] = 1.0  # not known, so no share of new levels is suspect
-            histograms.append({"type": "levels", **where, "levels": levels[:_ONE_HOT_IN_2]})
+            unsupervised.append(
+                {"type": "levels", **where, "levels": levels[:_ONE_HOT_IN_2]}
+            )
         if len(levels) > _ONE_HOT_IN_2:
             fitted = {"levels": levels, "target_means": tables.pop(0)}
             supervised.append({"type": "means", **where, **fitted})
@@ -83,7 +116,7 @@ def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
         "zones": [""] * len(state["_kinds"]),
         "kinds": state.pop("_kinds"),
         "time_column": None,
-        "encodings": histograms + supervised,
+        "encodings": unsupervised + supervised,
         "stacks": old["stacks"],
         "loss": loss,
         "_target_scale": scale,

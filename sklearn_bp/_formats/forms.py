@@ -4,7 +4,8 @@ A form is a type or a tuple of types; a set of the allowed strings; a list of on
 a list; a dict of forms, for a dict with just those keys; or one of the classes here.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,49 +28,55 @@ class Integers(Floats):
 class OneOf:
     """A dict whose "type" says which of these forms the rest of it has."""
 
-    def __init__(self, **forms: dict[str, Any]) -> None:
+    def __init__(self, **forms: Mapping[str, object]) -> None:
         self.forms = forms
 
 
 class Maybe(NamedTuple):
     """None, or the form."""
 
-    form: Any
+    form: object
 
 
-def check_form(value: Any, form: Any, name: str, lengths: dict[Any, int]) -> None:
+def check_form(
+    value: object, form: object, name: str, lengths: dict[str, int] | None = None
+) -> None:
     """Raise unless `value` has the `form`. `lengths` holds the axes seen so far."""
-    match form:
-        case Maybe():
+    lengths = {} if lengths is None else lengths
+    wrong = f"{name} is not as its format says"
+    match form, value:
+        case Maybe(), _:
             if value is not None:
                 check_form(value, form.form, name, lengths)
-        case OneOf():
-            require(isinstance(value, dict) and value.get("type") in form.forms, name)
-            check_form(value, {"type": str} | form.forms[value["type"]], name, lengths)
-        case dict():
-            require(isinstance(value, dict) and value.keys() == form.keys(), name)
-            lengths = {}
+        case OneOf(), dict():
+            require(value.get("type") in form.forms, wrong)
+            check_form(value, {"type": str, **form.forms[value["type"]]}, name, lengths)
+        case dict(), dict():
+            require(value.keys() == form.keys(), wrong)
+            own_lengths: dict[str, int] = {}
             for key, part in form.items():
-                check_form(value[key], part, f"{name}.{key}", lengths)
-        case list():
-            require(isinstance(value, list), name)
+                check_form(value[key], part, f"{name}.{key}", own_lengths)
+        case list(), list():
             for index, item in enumerate(value):
                 check_form(item, form[0], f"{name}.{index}", dict(lengths))
-        case set():
-            require(isinstance(value, str) and value in form, name)
-        case Floats():
-            require(isinstance(value, np.ndarray) and value.dtype.kind == form.kind, name)
-            require(value.ndim == len(form.axes), name, "has the wrong shape")
+        case set(), str():
+            require(value in form, wrong)
+        case Floats(), np.ndarray():
+            require(value.dtype.kind == form.kind, wrong)
+            require(value.ndim == len(form.axes), f"{name} has the wrong shape")
             for axis, length in zip(form.axes, value.shape, strict=True):
                 known = lengths.setdefault(axis, length) if isinstance(axis, str) else axis
-                require(length == known, name, "has the wrong shape")
-            require(np.isfinite(value).all(), name, "holds NaN or infinity")
+                require(length == known, f"{name} has the wrong shape")
+            require(np.isfinite(value).all(), f"{name} holds NaN or infinity")
+        case type() | tuple(), _:
+            require(isinstance(value, form), wrong)
+            if form is float:
+                require(np.isfinite(np.array(value)), f"{name} is NaN or infinite")
         case _:
-            require(isinstance(value, form), name)
-            require(form is not float or np.isfinite(value), name, "is NaN or infinite")
+            require(False, wrong)
 
 
-def require(condition: Any, name: str, fault: str = "is not as its format says") -> None:
-    """Raise unless the condition holds of the stored value `name`."""
+def require(condition: object, otherwise: str) -> None:
+    """Raise unless the condition holds of a stored model."""
     if not condition:
-        raise ValueError(f"it is inconsistent: {name} {fault}.")
+        raise ValueError(f"it is inconsistent: {otherwise}.")

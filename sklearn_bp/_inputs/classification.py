@@ -1,10 +1,11 @@
 """The task of telling classes apart, and `class_weight`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._network.arrays import Array
 from .._network.heads import HEADS, Head
@@ -12,6 +13,7 @@ from .._network.network import FittedNetwork
 from .features import listing
 from .labels import Labels, read_labels
 from .sample_weight import check_some_weight
+from .types import ClassWeight
 
 # With a class for every other row, y is suspect past the first count, and refused past
 # the second.
@@ -26,7 +28,7 @@ class Classification:
     """
 
     loss: str = "logistic"
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     classes: Array = field(default_factory=lambda: np.empty(0))
     multilabel: str | None = None  # as in `Labels`
     # The sample weight of each class, or for multilabel that of all rows.
@@ -34,7 +36,7 @@ class Classification:
     n_rows: int = 0
     one_hot: bool = False  # multilabel, yet with just one label in every row
 
-    def read(self, y: Any, n_rows: int | None = None) -> Labels:
+    def read(self, y: ArrayLike, n_rows: int | None = None) -> Labels:
         """Check y."""
         return read_labels(y, n_rows)
 
@@ -86,7 +88,7 @@ class Classification:
         """Return its size, which a fitted network may dictate, and its head."""
         lone = HEADS[self.loss].exclusive and len(self.classes) == 2 and not self.multilabel
         n_outputs = n_outputs or (1 if lone else len(self.classes))
-        return n_outputs, HEADS[self.loss].build(n_outputs, bool(self.multilabel))
+        return n_outputs, HEADS[self.loss].for_layer(n_outputs, bool(self.multilabel))
 
     @property
     def factors(self) -> Array:
@@ -157,9 +159,9 @@ class Classification:
             # weight.
             labels, keys = set(self.classes.tolist()), set(self.class_weight)
             if keys - labels and labels - keys:
-                yield self._no_class(sorted(keys - labels))
+                yield self._no_class(sorted(keys - labels, key=str))
 
-    def _no_class(self, keys: list[Any]) -> str:
+    def _no_class(self, keys: Iterable[object]) -> str:
         return (
             f"class_weight has keys that are no class: {listing(keys)}. The classes are "
             f"{listing(self.classes)}."

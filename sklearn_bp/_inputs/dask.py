@@ -13,11 +13,13 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
 from dask.utils import key_split
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from .._network.arrays import Array, Matrix, dense, precision_of
+from .._network.arrays import Array, DType, Matrix, dense, precision_of
 from .._network.network import Architecture
 from .._rows.dask import (
     DaskRows,
@@ -42,7 +44,12 @@ class DaskData:
     """Data on the workers. It stays there until `cleanup` closes."""
 
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, task: Task, cleanup: ExitStack
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        task: Task,
+        cleanup: ExitStack,
     ) -> None:
         self._borders, groups = _read_groups(X, y, sample_weight, task)
         self._groups = cleanup.enter_context(persisted(groups))
@@ -87,7 +94,11 @@ def map_lazily(
 
 
 def map_groups(
-    function: Callable[[Group], Any], X: Any, y: Any, sample_weight: Any, task: Task
+    function: Callable[[Group], Any],
+    X: Any,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    task: Task,
 ) -> Any:
     """Return `function` of each group of checked rows, computed on the workers."""
     _, groups = _read_groups(X, y, sample_weight, task)
@@ -106,13 +117,15 @@ def check_columns(X: Any, estimator: BaseEstimator, reset: bool) -> None:
     check_names(estimator, header, reset)
 
 
-def is_shuffled(delayed: Any) -> bool:
+def is_shuffled(delayed: Delayed) -> bool:
     """Tell whether the rows may come in another order in each compute."""
     # Such a task ends every shuffle that takes rows in the order in which they arrive.
     return any(key_split(key).endswith("barrier") for key in delayed.dask)
 
 
-def measure_all(X: Any, y: Any, sample_weight: Any, task: Task) -> list[Partitioned]:
+def measure_all(
+    X: Any, y: ArrayLike, sample_weight: ArrayLike | None, task: Task
+) -> list[Partitioned]:
     """Return X, y and any sample weights, which must have the same number of rows."""
     features, labels, *weighting = measure(
         X, y if is_dask(y) else _plain_targets(y, task), *filter(is_dask, [sample_weight])
@@ -129,8 +142,8 @@ def measure_all(X: Any, y: Any, sample_weight: Any, task: Task) -> list[Partitio
 
 
 def _read_groups(
-    X: Any, y: Any, sample_weight: Any, task: Task
-) -> tuple[list[tuple[int, int]], list[Any]]:
+    X: Any, y: ArrayLike, sample_weight: ArrayLike | None, task: Task
+) -> tuple[list[tuple[int, int]], list[Delayed]]:
     """Cut all three at the same rows. Return the borders and the delayed groups."""
     given = measure_all(X, y, sample_weight, task)
     borders = group_borders(given[0].n_rows, X.shape[1])
@@ -138,7 +151,7 @@ def _read_groups(
     return borders, [read(*(data.between(*rows) for data in given)) for rows in borders]
 
 
-def _plain_targets(y: Any, task: Task) -> Array:
+def _plain_targets(y: ArrayLike, task: Task) -> Array:
     # A list takes its dtype from all its items.
     values = to_array(y)
     return (
@@ -172,7 +185,7 @@ def _join_features(pieces: list[Any]) -> Matrix:
     return np.concatenate(matrices, out=np.empty(shape, np.result_type(*matrices)))
 
 
-def _describe(task: Task, group: Group) -> tuple[Any, Task]:
+def _describe(task: Task, group: Group) -> tuple[DType, Task]:
     X, y, sample_weight = group
     return precision_of(X), task.describe(y, sample_weight)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._network.arrays import Array, Matrix
@@ -43,8 +44,8 @@ class LocalData:
     def read(
         cls,
         X: Any,
-        y: Any,
-        sample_weight: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
         task: Task,
         owner: BaseEstimator,
         reset: bool,
@@ -54,10 +55,11 @@ class LocalData:
         n_rows = X.shape[0]
         return cls(X, task.read(y, n_rows), read_sample_weight(sample_weight, n_rows), task)
 
-    def describe(self, rows: Array) -> Any:
+    def describe(self, rows: Array) -> Task:
         """Return the task for some rows. All the classes are kept, present or not."""
         sample_weight = None if self.sample_weight is None else self.sample_weight[rows]
-        return self.task.describe(self.y[rows], sample_weight)
+        task: Task = self.task.describe(self.y[rows], sample_weight)
+        return task
 
     def rows(self, architecture: Architecture) -> LocalRows:
         check_some_weight(self.task.m)

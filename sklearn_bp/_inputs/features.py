@@ -7,6 +7,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
@@ -41,19 +42,19 @@ _INFINITE = (
 )
 
 
-def listing(items: Iterable[Any]) -> str:
+def listing(items: Iterable[object]) -> str:
     """Quote the first few items."""
     items = [item.item() if isinstance(item, np.generic) else item for item in items]
     rest = f" and {len(items) - _MAX_LISTED} more" if len(items) > _MAX_LISTED else ""
     return ", ".join(map(repr, items[:_MAX_LISTED])) + rest
 
 
-def is_dask(data: Any) -> bool:
+def is_dask(data: object) -> bool:
     """Tell Dask's collections without importing Dask."""
     return type(data).__module__.partition(".")[0] in {"dask", "dask_expr"}
 
 
-def refuse_dask(what: str, *arguments: Any) -> None:
+def refuse_dask(what: str, *arguments: object) -> None:
     """Raise rather than gather a Dask collection."""
     if any(map(is_dask, arguments)):
         raise ValueError(
@@ -113,7 +114,7 @@ def check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
         warnings.warn(f"{message}. They are read by position, not by label.", stacklevel=2)
 
 
-def _is_plain(X: Any) -> bool:
+def _is_plain(X: object) -> bool:
     """Spot input that validation would hand back as it is: beside few rows, it is slow."""
     return type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size > 0
 
@@ -216,7 +217,7 @@ def _check_finite(matrix: Matrix, original: Any) -> None:
             return
     found = []
     for message, test in [(_MISSING, np.isnan), (_INFINITE, np.isinf)]:
-        if sparse.issparse(matrix):
+        if not isinstance(matrix, np.ndarray):
             bad = np.bincount(matrix.indices[test(values)], minlength=matrix.shape[1]) > 0
         else:
             bad = test(matrix.min(axis=0)) | test(matrix.max(axis=0))
@@ -253,10 +254,10 @@ def _labels(X: Any, n_columns: int) -> list[Any]:
     )
 
 
-def _columns(X: Any, mask: Any) -> str:
-    names = _labels(X, len(mask))
+def _columns(X: Any, mask: ArrayLike) -> str:
+    names = _labels(X, np.size(mask))
     chosen = [names[index] for index in np.flatnonzero(mask)]
-    return f"column{'s' * (len(chosen) > 1)} {listing(chosen)}"
+    return f"{'columns' if len(chosen) > 1 else 'column'} {listing(chosen)}"
 
 
 def check_no_ones(X: Matrix, n_features: int | None) -> None:
@@ -269,7 +270,7 @@ def check_no_ones(X: Matrix, n_features: int | None) -> None:
         )
 
 
-def check_is_collected(X: Any) -> None:
+def check_is_collected(X: object) -> None:
     """Refuse a frame whose rows are not computed yet."""
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise TypeError(

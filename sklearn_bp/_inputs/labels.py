@@ -5,11 +5,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.utils import column_or_1d
 
-from .._network.arrays import Array
+from .._network.arrays import Array, Matrix
 from .features import listing
 
 _MISSING = (
@@ -29,7 +30,7 @@ class Labels:
     def __getitem__(self, rows: Array) -> "Labels":
         return replace(self, codes=self.codes[rows])
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return self.codes.view(np.int8) if self.multilabel else self.classes[self.codes]
 
     def recode(self, classes: Array) -> "Labels":
@@ -47,7 +48,7 @@ class Labels:
         return replace(self, classes=classes, codes=codes[self.codes])
 
 
-def decode(codes: Array, classes: Array, multilabel: str | None) -> Any:
+def decode(codes: Array, classes: Array, multilabel: str | None) -> Matrix:
     """Return labels of the kind that `fit` was given, or a matrix of 0 and 1."""
     if multilabel == "sparse":
         as_array = get_config().get("sparse_interface") == "sparray"
@@ -94,7 +95,7 @@ def read_labels(y: Any, n_rows: int | None = None) -> Labels:
     )
 
 
-def read_classes(classes: Any, Theta: Array) -> tuple[Array, Array]:
+def read_classes(classes: ArrayLike | None, Theta: Array) -> tuple[Array, Array]:
     """Return the output units' labels sorted, and the last Θ reordered to match."""
     count = max(len(Theta), 2)
     named = read_labels(np.arange(count) if classes is None else classes)
@@ -153,8 +154,8 @@ def _narrow(labels: Array, keep_objects: bool) -> Array:
     )
 
 
-def is_missing(label: Any) -> bool:
-    """Tell a gap in any spelling."""
+def is_missing(label: object) -> bool:
+    """Tell a missing value in any spelling."""
     if isinstance(label, float | np.floating):
         return bool(np.isnan(label))
     return type(label).__name__ in {"NoneType", "NAType", "NaTType"}

@@ -15,6 +15,7 @@ from .._network.heads import HEADS
 from .._network.parameters import Sizes, count_weights
 from .._training.config import FitConfig
 from .._training.solvers import SOLVERS
+from .types import LayerSizes, Seed
 
 # scipy's L-BFGS-B workspace overflows its 32-bit indices not far above this.
 MAX_WEIGHTS = 50_000_000
@@ -23,26 +24,26 @@ MAX_WEIGHTS = 50_000_000
 Rule = tuple[Callable[[Any], bool], str]
 
 
-def _is_int(value: Any, low: float, high: float = math.inf) -> bool:
-    is_int = isinstance(value, Integral) and not isinstance(value, bool)
-    return is_int and bool(low <= value < high)
+def _is_int(value: object, low: float, high: float = math.inf) -> bool:
+    return isinstance(value, Integral) and _is_real(value, low, high)
 
 
-def _is_real(value: Any, low: float = 0, high: float = math.inf) -> bool:
-    is_real = isinstance(value, Real) and not isinstance(value, bool)
-    return is_real and bool(low <= value < high)
+def _is_real(value: object, low: float = 0, high: float = math.inf) -> bool:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return bool(not value < low and value < high)
 
 
-def _is_text(value: Any, *allowed: str) -> bool:
+def _is_text(value: object, *allowed: str) -> bool:
     return isinstance(value, str) and value in allowed
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> bool:
     is_sequence = isinstance(value, Sequence) and not isinstance(value, str | bytes)
     return is_sequence or getattr(value, "ndim", None) == 1
 
 
-def _is_cv(value: Any) -> bool:
+def _is_cv(value: object) -> bool:
     if isinstance(value, str):
         return False
     splits = hasattr(value, "split") or isinstance(value, Iterable)
@@ -151,6 +152,10 @@ _RULES: dict[str, Rule] = {
         lambda v: v is None or isinstance(v, str) or _is_int(v, 0),
         "None, or the name or the position of one column",
     ),
+    "series_features": (
+        lambda v: v is None or _is_text(v, "auto") or _is_list(v),
+        "'auto', None, or a list of names, of positions or of booleans",
+    ),
     "store_cv_predictions": _BOOLEAN,
     "quantiles": (
         lambda v: (
@@ -168,7 +173,7 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_alpha(alpha: Any) -> None:
+def check_alpha(alpha: object) -> None:
     """Raise unless λ is a number. Only the estimators can search for one."""
     if not _is_real(alpha):
         raise ValueError(
@@ -176,7 +181,7 @@ def check_alpha(alpha: Any) -> None:
         )
 
 
-def check_options(losses: Collection[str] = HEADS, /, **options: Any) -> None:
+def check_options(losses: Collection[str] = HEADS, /, **options: object) -> None:
     """Raise for the first invalid option. Other names pass."""
     rules = _RULES | {"loss": _one_of(losses)}
     for name, value in options.items():
@@ -201,15 +206,14 @@ def read_config(options: Mapping[str, Any], alpha: float, seed: int) -> FitConfi
     return replace(config, solver=solver(**pick(solver)), alpha=alpha)
 
 
-def draw_seed(random_state: Any) -> int:
+def draw_seed(random_state: Seed) -> int:
     """Take the one number from which all of a fit's randomness follows."""
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def network_sizes(n_features: int, hidden_layer_sizes: Any, n_outputs: int) -> Sizes:
+def network_sizes(n_features: int, hidden_layer_sizes: LayerSizes, n_outputs: int) -> Sizes:
     """Return the size of every layer, unless the network is too large to train."""
-    hidden = hidden_layer_sizes if _is_list(hidden_layer_sizes) else [hidden_layer_sizes]
-    sizes = (n_features, *map(int, hidden), n_outputs)
+    sizes = (n_features, *np.ravel(hidden_layer_sizes).tolist(), n_outputs)
     if count_weights(sizes) > MAX_WEIGHTS:
         raise ValueError(
             f"A network with layers {sizes} has {count_weights(sizes):,} weights; the "

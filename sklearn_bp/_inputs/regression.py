@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._network.arrays import Array
-from .._network.heads import HEADS, Linear, QuantityHead
+from .._network.heads import HEADS, QuantityHead
 from .._network.network import FittedNetwork
 from .labels import check_length, is_missing, to_array
 
-QUANTITY_HEADS = {k: head for k, head in HEADS.items() if issubclass(head, QuantityHead)}
+QUANTITY_HEADS = {k: head for k, head in HEADS.items() if isinstance(head, QuantityHead)}
 # The regressors' losses, under MLPRegressor's names.
-LOSSES = {"squared_error" if h is Linear else k: h for k, h in QUANTITY_HEADS.items()}
+LOSSES = {"squared_error" if k == "linear" else k: h for k, h in QUANTITY_HEADS.items()}
 # Beyond this ratio of mean to spread, or these units, float32 weights lose the targets.
 _MAX_OFFSET, _LEAST_UNIT, _MOST_UNIT = 1e3, 1e-25, 1e25
 
@@ -34,9 +35,9 @@ class Regression:
     @property
     def head(self) -> QuantityHead:
         """The head of the loss."""
-        return LOSSES[self.loss]()
+        return LOSSES[self.loss]
 
-    def read(self, y: Any, n_rows: int | None = None) -> Array:
+    def read(self, y: ArrayLike, n_rows: int | None = None) -> Array:
         values = read_quantities(y, "y")
         if n_rows is not None:
             check_length("y", len(values), n_rows)
@@ -107,6 +108,11 @@ class Regression:
         return replace(self, m=float(m.sum()), mean=mean, spread=spread)
 
 
+def squeeze(predictions: Array) -> Array:
+    """Give a lone output one dimension."""
+    return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+
 def root_sum_of_squares(weights: Array, *parts: Array) -> Array:
     """Return √(weights · Σ part²) for each column, even if the squares would underflow."""
     counted = np.where(weights[:, np.newaxis] > 0, parts, 0)
@@ -115,12 +121,10 @@ def root_sum_of_squares(weights: Array, *parts: Array) -> Array:
     return np.asarray(np.ldexp(np.sqrt(weights @ squares), exponent))
 
 
-def check_domain(
-    y: Array, head: QuantityHead, losses: Mapping[str, type[QuantityHead]]
-) -> None:
+def check_domain(y: Array, head: QuantityHead, losses: Mapping[str, QuantityHead]) -> None:
     """Raise if the head refuses some y, and name the last of `losses` that would not."""
     if count := head.refuses(y).any(axis=tuple(range(1, y.ndim))).sum():
-        name = next(name for name, kind in losses.items() if kind is type(head))
+        name = next(name for name, kind in losses.items() if kind.name == head.name)
         other = [name for name, kind in losses.items() if not kind.refuses(y).any()][-1]
         bound = "of at least 0" if head.has_zero else "above 0"
         fault = "negative" if head.has_zero else "zero or negative"
@@ -130,7 +134,7 @@ def check_domain(
         )
 
 
-def read_quantities(y: Any, name: str) -> Array:
+def read_quantities(y: ArrayLike, name: str) -> Array:
     """Return finite floats, in one or two dimensions."""
     missing = f"{name} contains NaN or other missing values. Drop those rows."
     if np.ma.is_masked(y):

@@ -1,14 +1,13 @@
 """Reading sample weights."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._network.arrays import Array
 from .labels import check_length
 
 
-def read_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
+def read_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:
     """Return one finite, non-negative float64 per row, or None."""
     if sample_weight is None:
         return None

@@ -1,18 +1,18 @@
 """Reading a user's Θ matrices."""
 
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._network.arrays import Array
 
 _LAYOUT = "Each Θ has one row per unit, and a bias column followed by one column per input."
 
 
-def read_thetas(thetas: Any, n_features: int | None = None) -> list[Array]:
+def read_thetas(thetas: Sequence[ArrayLike], n_features: int | None = None) -> list[Array]:
     """Return finite float copies that chain, from `n_features` inputs if given."""
     if not isinstance(thetas, list | tuple) or not thetas:
         raise ValueError(
@@ -27,7 +27,7 @@ def read_thetas(thetas: Any, n_features: int | None = None) -> list[Array]:
     return [np.array(m, np.float32 if single else np.float64, order="C") for m in matrices]
 
 
-def _read_matrix(Theta: Any, index: int) -> Array:
+def _read_matrix(Theta: ArrayLike, index: int) -> Array:
     try:
         matrix = np.asarray(Theta)
     except ValueError as error:
@@ -42,12 +42,12 @@ def _read_matrix(Theta: Any, index: int) -> Array:
     return matrix
 
 
-def _chains(shapes: list[Any], n_features: int | None) -> bool:
+def _chains(shapes: list[tuple[int, ...]], n_features: int | None) -> bool:
     first = shapes[0][1] > 1 if n_features is None else shapes[0][1] == n_features + 1
     return first and all(b[1] == a[0] + 1 for a, b in pairwise(shapes))
 
 
-def _explain(shapes: list[Any], n_features: int | None) -> str:
+def _explain(shapes: list[tuple[int, ...]], n_features: int | None) -> str:
     """Name the simplest mistake whose mending would make the shapes chain."""
     everything = list(range(len(shapes)))
     mistakes: dict[str, Callable[[int, int], tuple[int, int]]] = {

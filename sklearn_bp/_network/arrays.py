@@ -8,24 +8,25 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
-# A numpy array or a scipy sparse array.
-Matrix: TypeAlias = Any
+DType: TypeAlias = np.dtype[Any]
+Sparse: TypeAlias = sparse.csr_array
+Matrix: TypeAlias = Array | Sparse
 # Called like numpy.empty(shape, dtype). Training hands out reused buffers.
-Allocator: TypeAlias = Callable[[tuple[int, ...], Any], Array]
+Allocator: TypeAlias = Callable[[tuple[int, ...], DTypeLike], Array]
 
 
-def precision_of(X: Matrix) -> np.dtype[Any]:
+def precision_of(X: Matrix) -> DType:
     """Return float32 for float32, and float64 for all else."""
     return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
 
 
 def dense(X: Matrix) -> Array:
     """Return X as a numpy array, which it may be already."""
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+    return np.asarray(X if isinstance(X, np.ndarray) else X.toarray())
 
 
 def product(left: Array, right: Matrix, out: Array) -> Array:
@@ -56,7 +57,7 @@ class Product:
         self._T = self._T or Product(self.factors[1].T, self.factors[0].T)
         return self._T
 
-    def astype(self, dtype: Any, copy: bool) -> "Product":
+    def astype(self, dtype: DTypeLike, copy: bool) -> "Product":
         """Return the matrix, which is always trained on in its own precision."""
         return self
 

@@ -1,7 +1,8 @@
 """Networks of one shape that predict as one. fused/stack.h repeats this, compiled."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from .backprop import forward_pass
 from .heads import Head
 
 
-class Stack(NamedTuple):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stack:
     """Networks with hidden layers. Their arrays are float32, or float64 in old models."""
 
     activation: str
@@ -30,11 +32,11 @@ class Stack(NamedTuple):
             np.array(Thetas, np.float32) for Thetas in zip(*networks, strict=True)
         )
         return cls(
-            activation,
-            np.array(weights, float),
-            np.ascontiguousarray(np.vstack(list(first))[:, 1:].T),
-            [Theta[..., 0].copy() for Theta in (first, *later)],
-            [Theta[..., 1:].copy() for Theta in later],
+            activation=activation,
+            weights=np.array(weights, float),
+            first=np.ascontiguousarray(np.vstack(list(first))[:, 1:].T),
+            biases=[Theta[..., 0].copy() for Theta in (first, *later)],
+            deeper=[Theta[..., 1:].copy() for Theta in later],
         )
 
     def predict(self, slots: Matrix, head: Head) -> Array:

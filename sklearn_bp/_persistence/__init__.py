@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.base import Estimator
 from .._formats import VERSION
 from .archive import read_archive, write_archive
-from .codec import ESTIMATORS, Decoder, Encoder
+from .codec import ESTIMATORS, JsonReader, JsonWriter
 from .schema import check_model
 
 
@@ -48,19 +48,19 @@ def save_model(model: Estimator, path: str | os.PathLike[str]) -> None:
             "a Pipeline or a subclass, use skops or joblib."
         )
     check_is_fitted(model)
-    encoder = Encoder()
-    document = encoder.encode(model)
+    writer = JsonWriter()
+    document = writer.encode(model)
     try:
-        check_model(Decoder(dict(encoder.arrays).pop, VERSION).decode(document))
+        check_model(JsonReader(dict(writer.arrays).pop, VERSION).decode(document))
     except ValueError as error:
         raise ValueError(f"This model could not be loaded again: {error}") from error
-    if encoder.left_out:
+    if writer.left_out:
         warnings.warn(
             f"These settings cannot be stored, and will load as their defaults: "
-            f"{', '.join(encoder.left_out)}. Predictions are not affected.",
+            f"{', '.join(writer.left_out)}. Predictions are not affected.",
             stacklevel=2,
         )
-    write_archive(Path(path), document, encoder.arrays)
+    write_archive(Path(path), document, writer.arrays)
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -93,7 +93,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         try:
             with read_archive(file) as (document, version, take_array):
-                model = Decoder(take_array, version).decode(document)
+                model = JsonReader(take_array, version).decode(document)
             check_model(model)
         # zipfile, zlib, json and numpy raise a dozen kinds between them.
         except Exception as error:

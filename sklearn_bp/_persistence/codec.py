@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._estimators.base import Estimator
-from .._estimators.classifier import BPClassifier
-from .._estimators.classifier_cv import BPClassifierCV
-from .._estimators.ensemble_classifier import BPEnsembleClassifier
-from .._estimators.ensemble_regressor import BPEnsembleRegressor
-from .._estimators.regressor import BPRegressor
-from .._estimators.regressor_cv import BPRegressorCV
+from .._estimators.cv.classifier import BPClassifierCV
+from .._estimators.cv.regressor import BPRegressorCV
+from .._estimators.ensemble.classifier import BPEnsembleClassifier
+from .._estimators.ensemble.regressor import BPEnsembleRegressor
+from .._estimators.network.classifier import BPClassifier
+from .._estimators.network.regressor import BPRegressor
 from .._formats import FORMATS, STAMP, VERSION
 from .._network.arrays import Array
 from .schema import check_names
@@ -29,7 +29,7 @@ ESTIMATORS: dict[str, Any] = {
 _MAX_RANGE = 10_000
 
 
-class Encoder:
+class JsonWriter:
     """Collects the arrays, and the names of the settings that cannot be stored."""
 
     def __init__(self) -> None:
@@ -78,16 +78,16 @@ class Encoder:
         return {"class": kind, "parameters": parameters, "attributes": attributes}
 
 
-def _can_store(value: Any) -> bool:
+def _can_store(value: object) -> bool:
     try:
-        Encoder().encode(value)
+        JsonWriter().encode(value)
     except TypeError:
         return False
     return True
 
 
-class Decoder:
-    """The inverse of `Encoder`. It builds no object but those named here."""
+class JsonReader:
+    """The inverse of `JsonWriter`. It builds no object but those named here."""
 
     def __init__(self, take_array: Callable[[str], Array], version: int) -> None:
         self._take_array, self._version = take_array, version

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._network.arrays import Allocator, Array, Matrix
+from .._network.arrays import Allocator, Array, DType, Matrix
 from .._network.network import Architecture
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -53,7 +53,7 @@ class Summable(Protocol):
         """The number of rows and of features."""
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         """The precision of X."""
 
     def sum(self, kernel: Kernel) -> Sums:

@@ -5,16 +5,15 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 # Libraries, each with a thread count.
-Counts = list[tuple[Any, int]]
+Counts = list[tuple[LibController, int]]
 
 
 @cache
-def libraries(user_api: str = "blas") -> list[Any]:
+def libraries(user_api: str = "blas") -> list[LibController]:
     """Return those that can run on several threads."""
     found = ThreadpoolController().select(user_api=user_api).lib_controllers
     serial = {"disabled", "sequential"}
@@ -29,7 +28,7 @@ def allowed_threads(counts: Counts) -> int:
 
 
 @cache
-def is_per_thread(library: Any) -> bool:
+def is_per_thread(library: LibController) -> bool:
     """Tell whether a count holds only in the thread that set it.
 
     That depends on the build and on threadpoolctl's version, so it is tried out. Ask it
@@ -43,7 +42,7 @@ def is_per_thread(library: Any) -> bool:
     return seen[-1] != 1
 
 
-def hold_to_one(which: Sequence[Any]) -> None:
+def hold_to_one(which: Sequence[LibController]) -> None:
     """Give each library one thread."""
     restore([(library, 1) for library in which])
 

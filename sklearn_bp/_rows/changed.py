@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import numpy as np
-
+from .._network.arrays import DType
 from .._network.network import Architecture
 from .base import Block, Kernel, Summable, Sums
 
@@ -27,7 +25,7 @@ class ChangedRows:
         return self.rows.shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return self.rows.dtype
 
     def sum(self, kernel: Kernel) -> Sums:

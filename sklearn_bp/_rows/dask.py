@@ -1,6 +1,6 @@
 """Rows that stay on Dask's workers.
 
-The weights travel inside the tasks and the rows keep their recipe, so whatever a
+The weights travel inside the tasks and the rows keep their task graph, so whatever a
 lost worker held can be computed again.
 """
 
@@ -15,11 +15,12 @@ from typing import Any
 
 import dask
 import numpy as np
+from dask.delayed import Delayed
 from dask.system import CPU_COUNT
-from distributed import futures_of, get_client
+from distributed import Client, futures_of, get_client
 from scipy import sparse
 
-from .._network.arrays import Array, Matrix
+from .._network.arrays import Array, DType, Matrix
 from .._network.network import Architecture
 from .base import Kernel, Sums, add, sampled
 from .local import LocalRows
@@ -31,7 +32,7 @@ _VALUES_PER_GROUP = 2**23  # where no memory limit is known
 _FAN_IN = 16
 
 
-def partitions(collection: Any) -> list[Any]:
+def partitions(collection: Any) -> list[Delayed]:
     """Return the delayed row partitions of a Dask array, DataFrame or Series."""
     if hasattr(collection, "chunks") and collection.ndim == 2:
         collection = collection.rechunk({1: -1})
@@ -51,12 +52,12 @@ def known_lengths(collection: Any) -> list[float]:
 class Partitioned:
     """A collection's partitions, which can be cut anew at any rows."""
 
-    def __init__(self, parts: Sequence[Any], lengths: Sequence[int]) -> None:
+    def __init__(self, parts: Sequence[Delayed], lengths: Sequence[int]) -> None:
         self._parts = parts
         self.borders = [0, *accumulate(lengths)]
         self.n_rows = self.borders[-1]
 
-    def between(self, start: int, stop: int) -> list[Any]:
+    def between(self, start: int, stop: int) -> list[Delayed]:
         """Return delayed pieces that together are these rows. None is empty."""
         pieces = []
         for part, (first, last) in zip(self._parts, pairwise(self.borders), strict=True):
@@ -93,13 +94,13 @@ def group_borders(n_rows: int, n_features: int) -> list[tuple[int, int]]:
     return list(pairwise(n_rows * i // count for i in range(count + 1)))
 
 
-def large_graphs() -> Any:
+def large_graphs() -> dask.config.set:
     """Silence Dask. A large model makes a large graph, and that is as it should be."""
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
 
 
 @contextmanager
-def persisted(tasks: list[Any]) -> Iterator[list[Any]]:
+def persisted(tasks: list[Delayed]) -> Iterator[list[Delayed]]:
     """Keep the results of delayed `tasks` on the workers, and free them afterwards."""
     kept = list(dask.persist(*tasks))
     try:
@@ -110,30 +111,41 @@ def persisted(tasks: list[Any]) -> Iterator[list[Any]]:
             future.release()
 
 
+def sum_on_workers(
+    task: Callable[..., Sums],
+    kernel: Callable[..., Sums],
+    groups: Sequence[Sequence[object]],
+) -> Sums:
+    """Run `task(kernel, *group)` for each group, and add up in a fixed order."""
+    # One task for the kernel, so that its weights are sent once.
+    shared = dask.delayed(kernel, traverse=False)
+    parts = [dask.delayed(task)(shared, *group) for group in groups]
+    while len(parts) > _FAN_IN:
+        starts = range(0, len(parts), _FAN_IN)
+        parts = [dask.delayed(_add_all)(*parts[i : i + _FAN_IN]) for i in starts]
+    with large_graphs():
+        return _add_all(*dask.compute(*parts, optimize_graph=False))
+
+
 @dataclass(frozen=True)
 class DaskRows:
     """Groups of rows, each of which one task sums with `LocalRows`."""
 
     # A group holds X and y together, so that it is lost and remade as a whole.
-    groups: list[Any]
+    groups: list[Delayed]
     offsets: list[int]
     localize: Callable[[Any], LocalRows]  # opens a group, on its worker
     architecture: Architecture
     shape: tuple[int, int]
-    dtype: np.dtype[Any]
+    dtype: DType
     share: float = 1  # of each group, if this is a sample. A sample has no samples.
 
     def sum(self, kernel: Kernel) -> Sums:
-        """Send the kernel out, and add up in a fixed order what comes back."""
-        # One task for the weights, so that they are sent once.
-        shared = dask.delayed(kernel, traverse=False)
-        run = partial(dask.delayed(_sum_group), shared, self.localize, self.share)
-        parts = list(map(run, self.groups, self.offsets))
-        while len(parts) > _FAN_IN:
-            starts = range(0, len(parts), _FAN_IN)
-            parts = [dask.delayed(_add_all)(*parts[i : i + _FAN_IN]) for i in starts]
-        with large_graphs():
-            return _add_all(*dask.compute(*parts, optimize_graph=False))
+        opened = [
+            (self.localize, self.share, *at)
+            for at in zip(self.groups, self.offsets, strict=True)
+        ]
+        return sum_on_workers(_sum_group, kernel, opened)
 
     def sample(self, share: float) -> "DaskRows":
         borders = pairwise([*self.offsets, self.shape[0]])
@@ -155,7 +167,7 @@ class DaskRows:
         return LocalRows(*joined, self.architecture)
 
 
-def _client() -> Any:
+def _client() -> Client | None:
     try:
         return get_client()
     except ValueError:
@@ -171,7 +183,9 @@ def _cut(part: Any, start: int, stop: int) -> Any:
     return rows[start:stop]
 
 
-def _open_group(localize: Any, share: float, group: Any, offset: int) -> LocalRows:
+def _open_group(
+    localize: Callable[[Any], LocalRows], share: float, group: Any, offset: int
+) -> LocalRows:
     # The worker already runs a task on each of its threads.
     rows: LocalRows = replace(localize(group), offset=offset, single_thread=True)
     return rows if share == 1 else rows.sample(share)

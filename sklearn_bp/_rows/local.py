@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from .._network.arrays import Allocator, Array, Matrix, dense, precision_of
+from .._network.arrays import Allocator, Array, DType, Matrix, dense, precision_of
 from .._network.network import Architecture
 from .._network.parameters import Sizes, count_weights
 from .base import Block, Kernel, Summable, Sums, add, sampled
@@ -81,7 +81,7 @@ class LocalRows:
         return n_rows, self.X.shape[1]
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return precision_of(self.X)
 
     def take(self, which: Array) -> "LocalRows":
@@ -110,16 +110,16 @@ class LocalRows:
         return self.take(np.flatnonzero(s if self.index is None else s[self.index]))
 
     def merged(self) -> "LocalRows":
-        """Return the distinct rows that count, sorted, with their copies' weights."""
+        """Return the distinct rows that count, sorted, with their duplicates' weights."""
         rows = self.counted().collect()
         X = dense(rows.X)
         s = np.ones(len(X)) if rows.sample_weight is None else rows.sample_weight
         keys = np.column_stack([X, rows.targets])
-        _, first, copies = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+        _, first, merged = np.unique(keys, return_index=True, return_inverse=True, axis=0)
         distinct = rows.take(first).collect()
-        return replace(distinct, sample_weight=np.bincount(copies.ravel(), s))
+        return replace(distinct, sample_weight=np.bincount(merged.ravel(), s))
 
-    def in_blocks(self, dtype: np.dtype[Any]) -> "BlockRows":
+    def in_blocks(self, dtype: DType) -> "BlockRows":
         """Copy the rows into blocks that are ready for passes in `dtype`."""
         borders = block_borders(self.X, self.shape[0], self.architecture.sizes)
         blocks: dict[int, Block] = {}
@@ -151,7 +151,7 @@ class BlockRows:
         return sum(b.X.shape[0] for b in self.blocks), self.architecture.sizes[0]
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return np.result_type(self.blocks[0].X.dtype)
 
     def sum(self, kernel: Kernel) -> Sums:

@@ -17,6 +17,7 @@ from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._network.arrays import Allocator, Array
 from . import blas
@@ -35,7 +36,7 @@ class _Scratch(threading.local):
         self.buffers: dict[int, Array] = {}
         self.taken = 0
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         if math.prod(shape) < _SMALL:
             return np.empty(shape, dtype)
         size = math.prod(shape) * np.dtype(dtype).itemsize

@@ -11,7 +11,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._network.arrays import Array, Matrix
 from .._network.network import FittedNetwork
@@ -69,7 +68,7 @@ class Scales(NamedTuple):
 
         sample = X[:: math.ceil(X.shape[0] / 200)].astype(float)
         with np.errstate(all="ignore"):
-            squares = sample.multiply(sample) if sparse.issparse(sample) else sample**2
+            squares = sample**2 if isinstance(sample, np.ndarray) else sample.power(2)
             mean_squares = np.ravel(squares.mean(axis=0))
             variances = mean_squares - np.ravel(sample.mean(axis=0)) ** 2
             return cls(float(weight), float(mean_squares.sum()), float(variances.max()))

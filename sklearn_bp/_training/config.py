@@ -1,6 +1,5 @@
 """What a fit is told, and what it hands back."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
@@ -25,7 +24,7 @@ class FitConfig:
     tol: float = 1e-4
     n_iter_no_change: float = 10
     n_init: int = 1
-    deadline: float = math.inf  # on `time.monotonic`, for L-BFGS
+    is_out_of_time: Callable[[], bool] | None = None  # L-BFGS asks after each iteration
     rows_seen: int = 0  # by the mini-batch solvers, before this fit
 
 

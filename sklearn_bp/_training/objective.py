@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._network import fused
-from .._network.arrays import Array
+from .._network.arrays import Array, DType
 from .._network.backprop import accumulate, backward_pass
 from .._network.network import Architecture, FittedNetwork
 from .._network.parameters import count_weights, roll
@@ -22,7 +21,7 @@ class Objective:
     rows: Summable
     m: float  # the total sample weight that `rows` stand for
     penalty: Penalty
-    dtype: np.dtype[Any]  # the precision of the passes; totals are in float64
+    dtype: DType  # the precision of the passes; totals are in float64
     fuse: bool = False  # take the compiled pass where it suits
 
     def network(self, theta: Array) -> FittedNetwork:

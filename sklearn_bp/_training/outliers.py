@@ -77,13 +77,13 @@ def _median(X: Array) -> Array:
 def _draw_in(centre: Array, unit: Array, reach: float, block: Block) -> Block:
     """Shorten all the tails of a row by one factor, so that it keeps its direction."""
     X = block.X.copy()
-    if is_dense := isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray):
         values = X
     else:
         values, centre, unit = X.data, centre[X.indices], unit[X.indices]
     body = values.clip(centre - _BODY * unit, centre + _BODY * unit)
     tails = values - body
-    if is_dense:
+    if isinstance(X, np.ndarray):
         longest = abs(tails / unit).max(axis=1, keepdims=True)
     else:
         lengths = sparse.csr_array((abs(tails / unit), X.indices, X.indptr), X.shape)

@@ -7,7 +7,6 @@ orthonormal, so J is the same function of fewer weights.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -63,7 +62,7 @@ class Span:
         """Return X·Bᵀ."""
         parts = self._columns_of(self._pivots)
         products = sum(dense(part @ X[:, columns].T) for columns, part in parts)
-        return np.transpose(self._solve(products, "N"))
+        return np.transpose(self._solve(np.asarray(products), "N"))
 
     def restrict(self, rows: LocalRows) -> LocalRows:
         """Return other rows, as the networks in the span see them."""
@@ -95,6 +94,6 @@ class Span:
             columns = slice(start, start + width)
             yield columns, self._X[index, columns].astype(float, copy=False)
 
-    def _solve(self, values: Any, transpose: str) -> Array:
+    def _solve(self, values: Array, transpose: str) -> Array:
         solve = partial(linalg.solve_triangular, lower=True, check_finite=False)
         return np.asarray(solve(self._triangle, values, transpose))

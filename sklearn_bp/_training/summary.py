@@ -1,7 +1,7 @@
 """Weighted moments of the training data."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -43,12 +43,13 @@ def _totals(block: Block) -> Sums:
 def _deviations(mean: Array, block: Block) -> Sums:
     """Sum x − mean and its square."""
     X = block.X
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         centred = np.subtract(X, mean, out=block.empty(X.shape, np.float64))
         return block.total(centred.T), block.total(np.square(centred, out=centred).T)
 
-    def total(data: Array) -> Any:
-        return block.total(sparse.csr_array((data, X.indices, X.indptr), X.shape).T)
+    def total(data: Array) -> Array:
+        matrix = sparse.csr_array((data, X.indices, X.indptr), X.shape)
+        return np.asarray(block.total(matrix.T))
 
     stored = X.data - mean[X.indices]
     m = block.m

@@ -1,15 +1,15 @@
 """One data set, with all that fits on it can share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._network.arrays import Array
+from .._network.arrays import Array, DType
 from .._network.network import Architecture
 from .._network.parameters import count_weights
 from .._network.penalty import Penalty
-from .._rows.base import Summable
+from .._rows.base import Block, Summable, Sums
 from .._rows.local import LocalRows, Rows
 from .cache import cached
 from .objective import Objective
@@ -54,17 +54,26 @@ class TrainingSet:
         self.architecture: Architecture = rows.architecture
 
     @classmethod
-    def known(cls, rows: Summable, **known: Any) -> "TrainingSet":
+    def known(
+        cls,
+        rows: Summable,
+        *,
+        summary: Summary | None = None,
+        basis: Basis | None = None,
+        samples: Sequence["TrainingSet"] = (),
+        rough: bool = False,
+    ) -> "TrainingSet":
         """Return rows that are trained on as they are, in one stage."""
-        data = cls(rows)
-        plain: dict[str, Any] = {
-            "outliers": None,
-            "span": None,
-            "samples": [],
-            "stages": [],
-            "_rows_for_basis": rows,
-        }
-        vars(data).update(plain | known)
+        data = cls(rows, rough=rough)
+        data.outliers = None
+        data.span = None
+        data.stages = []
+        data.samples = list(samples)
+        data._rows_for_basis = rows
+        if summary is not None:
+            data.summary = summary
+        if basis is not None:
+            data.basis = basis
         return data
 
     @cached
@@ -96,7 +105,7 @@ class TrainingSet:
         if self.outliers or not is_worth_a_span(self.rows, self.summary):
             return None
         span = Span(self.rows if isinstance(self.rows, LocalRows) else self.rows.collect())
-        inner = TrainingSet.known(span.rows, _rough=self._rough)
+        inner = TrainingSet.known(span.rows, rough=self._rough)
         del inner._rows_for_basis  # these rows can be sampled
         inner.first_rows = span.rows.in_blocks(inner.first_precision)
         inner.validation = self.validation and span.restrict(self.validation.collect())
@@ -107,16 +116,13 @@ class TrainingSet:
         """Ever larger samples of many rows. They share these rows' moments."""
         samples: list[TrainingSet] = []
         for rows, m in self._sampled_rows:
-            samples.append(
-                TrainingSet.known(
-                    rows,
-                    summary=self.summary._replace(m=m),
-                    samples=samples.copy(),
-                    baseline=self.baseline,
-                    basis=self.basis,
-                    first_precision=self.first_precision,
-                )
+            summary = self.summary._replace(m=m)
+            sample = TrainingSet.known(
+                rows, summary=summary, basis=self.basis, samples=samples
             )
+            sample.baseline = self.baseline
+            sample.first_precision = self.first_precision
+            samples.append(sample)
         return samples
 
     @cached
@@ -133,9 +139,8 @@ class TrainingSet:
         counted = [*(rows for rows, _ in self._sampled_rows), self.rows]
         stages = [TrainingSet.known(outliers.drawn_in(rows, first)) for rows in counted]
         for reach in later:
-            stage = TrainingSet.known(
-                outliers.drawn_in(self.rows, reach), outliers=outliers
-            )
+            stage = TrainingSet.known(outliers.drawn_in(self.rows, reach))
+            stage.outliers = outliers
             if np.allclose(stage.summary.spread, self.summary.spread, rtol=0.01, atol=0):
                 break
             stages.append(stage)
@@ -150,14 +155,14 @@ class TrainingSet:
         """Return the input layer's basis, which under outliers depends on the weights."""
         return curvature_basis(objective, theta) if self.outliers else self.basis
 
-    def precision(self, line_search: bool = False) -> np.dtype[Any]:
+    def precision(self, line_search: bool = False) -> DType:
         """Return X's precision, or float64 where w·x and the bias nearly cancel."""
         most = _MAX_OFFSET_TO_SEARCH if line_search else _MAX_OFFSET_TO_PREDICT
         rough = self._is_offset(most) or (line_search and self.outliers)
         return np.dtype(np.float64) if rough else self.rows.dtype
 
     @cached
-    def first_precision(self) -> np.dtype[Any]:
+    def first_precision(self) -> DType:
         """The precision in which L-BFGS begins. Most iterations need no float64."""
         work = self.rows.shape[0] * count_weights(self.architecture.sizes)
         size = np.hypot(self.summary.mean, self.summary.spread).max(initial=0)
@@ -170,9 +175,7 @@ class TrainingSet:
             return np.dtype(np.float32)
         return self.precision(line_search=True)
 
-    def objective(
-        self, alpha: float, dtype: np.dtype[Any], earlier_m: float = 0
-    ) -> Objective:
+    def objective(self, alpha: float, dtype: DType, earlier_m: float = 0) -> Objective:
         """Return J, with passes in `dtype`. `earlier_m` adds to λ/m's m."""
         m = self.summary.m
         penalty = Penalty(float(alpha) / (m + earlier_m), self.architecture.sizes)
@@ -219,5 +222,5 @@ class TrainingSet:
         return np.asarray(total / self.summary.m)
 
 
-def _m(block: Any) -> tuple[Any]:
+def _m(block: Block) -> Sums:
     return (block.m,)

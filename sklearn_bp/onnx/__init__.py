@@ -8,8 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 
 from .._estimators.base import Estimator
-from .._estimators.ensemble import TableEnsemble
-from .._estimators.predicting import NetworkPredictor
+from .._estimators.ensemble.base import TableEnsemble
+from .._estimators.network.predicting import NetworkPredictor
 from .._inputs.features import refuse_dask
 
 try:
@@ -82,7 +82,9 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     ensemble = next((step for step in readers if isinstance(step, TableEnsemble)), None)
     by_name = any(isinstance(step, ColumnTransformer) for step in readers)
     if ensemble or (by_name and hasattr(sample, "columns")):
-        inputs, feed = _inputs.by_column(whole, ensemble)  # a late gap still sets the type
+        inputs, feed = _inputs.by_column(
+            whole, ensemble
+        )  # a late missing value still sets the type
         inside = inputs if ensemble else _inputs.widened(node, inputs, feed)
         feed = {name: values[:_ROWS_CHECKED] for name, values in feed.items()}
     else:
@@ -97,7 +99,7 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
         outputs = [outputs[0]._replace(width=expected[0].shape[1])]
     if emitted.quantiles:
         node.cast(emitted.quantiles, dtype, output="quantiles")
-        outputs.append(Value("quantiles", dtype, len(leaves[0]._ensemble.ranges.levels)))
+        outputs.append(Value("quantiles", dtype, len(leaves[0]._model().quantile_levels)))
         if model is leaves[0]:
             expected.append(model.predict_quantiles(sample))
     exported = node.to_model(inputs, outputs)

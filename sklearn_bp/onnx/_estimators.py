@@ -1,9 +1,10 @@
 """The graph of a fitted estimator, however it is wrapped."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import VotingClassifier, VotingRegressor
@@ -13,16 +14,19 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.ensemble import TableEnsemble
-from .._estimators.predicting import NetworkPredictor
+from .._estimators.ensemble.base import TableEnsemble
+from .._estimators.network.predicting import NetworkPredictor
+from .._formats.trend import TrendForecast
 from .._inputs.features import listing
+from .._network.arrays import Array
 from ._ensemble import predictions
+from ._forecast import forecasts
 from ._graph import Graph, Value
 from ._networks import log_sigmoid, ramps, scores
 from ._skl2onnx import convert_foreign
 
 # By the kind of the labels' dtype.
-_LABEL_TYPES: dict[str, Any] = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
+_LABEL_TYPES: dict[str, DTypeLike] = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
 _LABEL_TYPES |= dict.fromkeys("UOT", object)
 _THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
 _VOTES = VotingClassifier, VotingRegressor
@@ -144,19 +148,21 @@ def _ensemble(node: Graph, model: TableEnsemble, inputs: Sequence[Value]) -> Out
             inputs[0]._replace(name=node("Gather", inputs[0].name, np.array([i]), axis=1))
             for i in range(model.n_features_in_)
         ]
+    if isinstance(model._forecast, TrendForecast):
+        model._forecast.refuse("to_onnx")
     values, quantiles = predictions(node, model._ensemble, inputs)
-    return (
-        _by_largest(node, values)
-        if is_classifier(model)
-        else Outputs(values, quantiles=quantiles)
-    )
+    if model._forecast:
+        values, quantiles = forecasts(node, model._forecast, values, inputs)
+    if is_classifier(model):
+        return _by_largest(node, values.name)
+    return Outputs(values.name, quantiles=quantiles)
 
 
 def _by_largest(node: Graph, probabilities: str) -> Outputs:
     return Outputs(probabilities, node("ArgMax", probabilities, axis=1, keepdims=0))
 
 
-def _mean(node: Graph, matrices: Sequence[str], weights: Any) -> str:
+def _mean(node: Graph, matrices: Sequence[str], weights: Array | Sequence[float]) -> str:
     shares = np.divide(weights, np.sum(weights), dtype=float)
     return node("Sum", *map(node, ["Mul"] * len(shares), matrices, shares))
 
@@ -165,7 +171,7 @@ def _column(node: Graph, matrix: str, index: int) -> str:
     return node("Gather", matrix, np.array([index]), axis=1)
 
 
-def _calibrated(node: Graph, pair: Any, inner: Outputs, n_classes: int) -> str:
+def _calibrated(node: Graph, pair: BaseEstimator, inner: Outputs, n_classes: int) -> str:
     """Map each class's score through its calibrator, and normalise."""
     if len(pair.estimator.classes_) != n_classes:
         raise ValueError("CalibratedClassifierCV cannot be exported: a fold lacks a class.")
@@ -244,7 +250,7 @@ def _voted(node: Graph, model: BaseEstimator, parts: Sequence[Outputs]) -> Outpu
 
 
 def close(
-    node: Graph, model: BaseEstimator, outputs: Outputs, dtype: Any, names: list[str]
+    node: Graph, model: BaseEstimator, outputs: Outputs, dtype: DTypeLike, names: list[str]
 ) -> list[Value]:
     """Give the outputs their names and types."""
     node.cast(outputs.values, dtype, output=names[-1])

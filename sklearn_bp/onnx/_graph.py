@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 from .._network.arrays import Array
@@ -18,9 +19,9 @@ class Value(NamedTuple):
     """A matrix in the graph, with a row per sample."""
 
     name: str
-    dtype: Any  # object for text
+    dtype: Any  # a numpy dtype, or `object` for text
     width: int | None
-    column: Any = None  # of the user's table, if it is one
+    column: str | int | None = None  # of the user's table, if it is one
 
 
 class Graph:
@@ -33,16 +34,16 @@ class Graph:
 
     def __call__(self, kind: str, *inputs: str | Array | float, **attributes: Any) -> str:
         output = attributes.pop("output", None) or next(self._names)
-        names = [x if isinstance(x, str) else self._constant(np.asarray(x)) for x in inputs]
+        names = [x if isinstance(x, str) else self.constant(np.asarray(x)) for x in inputs]
         node = helper.make_node(kind, names, [output], next(self._names), **attributes)
         self.nodes.append(node)
         return output
 
-    def cast(self, value: str | Array, dtype: Any, output: str | None = None) -> str:
+    def cast(self, value: str | Array, dtype: DTypeLike, output: str | None = None) -> str:
         """Convert to a numpy dtype."""
         return self("Cast", value, to=tensor_type(dtype), output=output)
 
-    def join(self, values: Sequence[Value], dtype: Any) -> str:
+    def join(self, values: Sequence[Value], dtype: DTypeLike) -> str:
         """Stand matrices side by side."""
         return self("Concat", *(self.cast(x.name, dtype) for x in values), axis=1)
 
@@ -74,11 +75,12 @@ class Graph:
             producer_name="sklearn_bp",
         )
 
-    def _constant(self, value: Array) -> str:
+    def constant(self, value: Array) -> str:
+        """Store an array, and return its name."""
         self.constants.append(numpy_helper.from_array(value, next(self._names)))
         return str(self.constants[-1].name)
 
 
-def tensor_type(dtype: Any) -> int:
+def tensor_type(dtype: DTypeLike) -> int:
     """Return ONNX's number for a numpy dtype."""
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

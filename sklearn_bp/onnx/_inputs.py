@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from .._encoder.levels import GAP_SPELLINGS
-from .._encoder.schema import hold_to
-from .._estimators.ensemble import TableEnsemble
-from .._inputs.columns import Column, Factor, Frame
+from .._encoder.levels import MISSING_SPELLINGS
+from .._estimators.ensemble.base import TableEnsemble
 from .._inputs.features import convert
 from .._network.arrays import Array, dense
+from .._table.column import Column, Factor
+from .._table.frame import Frame
+from .._table.schema import as_kind
 from ._graph import Graph, Value
 
 _OUTPUTS = {"label", "probabilities", "prediction", "quantiles"}
@@ -38,7 +39,7 @@ def check_columns(model: BaseEstimator, sample: Any) -> None:
 
 def one_matrix(sample: Any) -> tuple[Value, Feed]:
     """Return the input X."""
-    if sparse.issparse(sample) or not any(c.kind.startswith("text") for c in Frame(sample)):
+    if sparse.issparse(sample) or not any(c.is_text for c in Frame(sample)):
         matrix = dense(convert(sample))  # NaN may pass: a Pipeline may impute it
         matrix = matrix if matrix.dtype == np.float32 else matrix.astype(float)
         return Value("X", matrix.dtype, matrix.shape[1]), {"X": matrix}
@@ -50,9 +51,13 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
     """Return an input for each column, of the sample's type."""
     frame, inputs, feed = Frame(sample), [], {}
     for index, (label, column) in enumerate(zip(frame.names, frame, strict=True)):
-        kind = column.kind if ensemble is None else ensemble._ensemble.encoder.kinds[index]
+        kind = (
+            column.kind
+            if ensemble is None
+            else ensemble._ensemble.encoder.schema.kinds[index]
+        )
         if ensemble and kind in {"dates", "durations"}:
-            column, kind = hold_to(kind, column, label), "numbers"
+            column, kind = as_kind(kind, column, label), "numbers"
         if kind not in {"numbers", "text", "gaps"}:
             raise ValueError(
                 f"ONNX cannot carry column {label!r}, which holds {kind}. Convert it to "
@@ -100,6 +105,8 @@ def _numbers(column: Column) -> Array:
 def _text(column: Column, ensemble: TableEnsemble | None, index: int) -> Array:
     encodings = [] if ensemble is None else list(ensemble._ensemble.encoder)
     known = {v for e in encodings if e.column == index for v in getattr(e, "levels", [])}
-    gap = next((text for text in GAP_SPELLINGS if text not in known), "")
+    missing = next((text for text in MISSING_SPELLINGS if text not in known), "")
     levels, codes, _ = column.levels()
-    return np.asarray(np.array([[gap if v is None else v] for v in levels], object)[codes])
+    return np.asarray(
+        np.array([[missing if v is None else v] for v in levels], object)[codes]
+    )

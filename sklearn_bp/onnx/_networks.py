@@ -1,18 +1,20 @@
 """The graph of one network."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .._network.arrays import Array
+from .._network.arrays import Array, DType
 from .._network.network import FittedNetwork
 from ._graph import Graph, Value
 
 OPERATORS = {"logistic": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "identity": "Identity"}
 
 
-def scores(node: Graph, network: FittedNetwork, inputs: Sequence[Value]) -> tuple[str, Any]:
+def scores(
+    node: Graph, network: FittedNetwork, inputs: Sequence[Value]
+) -> tuple[str, DType]:
     """Return z(L) and its dtype. As in `predict`, float64 weights make it float64."""
     dtype = np.result_type(network.layers[0][1], *(x.dtype for x in inputs))
     z = node.join(inputs, dtype)
@@ -24,7 +26,7 @@ def scores(node: Graph, network: FittedNetwork, inputs: Sequence[Value]) -> tupl
     return z, dtype
 
 
-def log_sigmoid(node: Graph, z: str, dtype: Any) -> str:
+def log_sigmoid(node: Graph, z: str, dtype: DTypeLike) -> str:
     """ln g(z), spelt out because ONNX Runtime has no float64 Softplus."""
     small = node("Exp", node("Neg", node("Abs", z)))
     tail = node("Log", node("Add", np.ones((), dtype), small))

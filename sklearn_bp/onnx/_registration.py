@@ -6,7 +6,7 @@ import numpy as np
 import skl2onnx
 from sklearn.base import is_classifier
 
-from .._estimators.predicting import NetworkPredictor
+from .._estimators.network.predicting import NetworkPredictor
 from ._estimators import Outputs, close, emit, is_multilabel
 from ._graph import Graph
 from ._skl2onnx import TENSORS, replay, values_of

@@ -103,14 +103,14 @@ def _parse_gaps(
     return operator.outputs
 
 
-def _shape_gaps(operator: Any) -> None:
+def _shape_imputed(operator: Any) -> None:
     dtypes = [x.dtype for x in values_of(operator.inputs)]
     dtype = object if object in dtypes else np.result_type(np.float32, *dtypes)
     width = len(operator.raw_operator.get_feature_names_out())
     operator.outputs[0].type = tensor(Value("", dtype, width))
 
 
-def _convert_gaps(scope: Any, operator: Any, container: Any) -> None:
+def _convert_imputed(scope: Any, operator: Any, container: Any) -> None:
     step, (output,) = operator.raw_operator, values_of(operator.outputs)
     node, dtype = Graph(output.name + "/"), output.dtype
     x, missing = node.join(values_of(operator.inputs), dtype), step.missing_values
@@ -124,21 +124,25 @@ def _convert_gaps(scope: Any, operator: Any, container: Any) -> None:
             values_int64s=[1] * len(spellings),
             default_int64=0,
         )
-        gaps = node.cast(found, bool)
+        is_missing = node.cast(found, bool)
     elif isinstance(missing, Real | np.bool_) and missing == missing:
-        gaps = node("Equal", x, np.array(missing, dtype))
+        is_missing = node("Equal", x, np.array(missing, dtype))
     else:
-        gaps = node("Not", node("Equal", x, x))
+        is_missing = node("Not", node("Equal", x, x))
     parts, indicator = [], getattr(step, "indicator_", step)
     if isinstance(step, SimpleImputer):
         fill = step.statistics_.astype(dtype)
-        kept = np.flatnonzero(fill == fill)  # a column that was all gaps is dropped
+        kept = np.flatnonzero(fill == fill)  # a column that had no values is dropped
         fill = fill.astype(str).astype(object) if dtype.kind == "O" else fill
-        parts.append(node("Gather", node("Where", gaps, fill, x), kept, axis=1))
+        parts.append(node("Gather", node("Where", is_missing, fill, x), kept, axis=1))
     if indicator is not None:
-        parts.append(node("Gather", node.cast(gaps, dtype), indicator.features_, axis=1))
+        parts.append(
+            node("Gather", node.cast(is_missing, dtype), indicator.features_, axis=1)
+        )
     node("Concat", *parts, axis=1, output=output.name)
     replay(node, container)
 
 
-skl2onnx.update_registered_converter(_Gaps, "SklearnBPGaps", _shape_gaps, _convert_gaps)
+skl2onnx.update_registered_converter(
+    _Gaps, "SklearnBPGaps", _shape_imputed, _convert_imputed
+)

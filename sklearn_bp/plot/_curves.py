@@ -1,14 +1,18 @@
 """The loss by iteration, and the score by λ."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
 
-from .._estimators.search import AlphaSearch
-from .._estimators.single import SingleNetwork
+from .._estimators.cv.base import AlphaSearch
+from .._estimators.network.base import SingleNetwork
 from .._inputs.regression import LOSSES
 from ._shared import axes, find
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class LossCurveDisplay:
@@ -42,8 +46,8 @@ class LossCurveDisplay:
 
     def __init__(
         self,
-        loss_curve: Any,
-        validation_loss_curve: Any = None,
+        loss_curve: ArrayLike,
+        validation_loss_curve: ArrayLike | None = None,
         kept_iteration: int | None = None,
     ) -> None:
         self.loss_curve = loss_curve
@@ -51,7 +55,9 @@ class LossCurveDisplay:
         self.kept_iteration = kept_iteration
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None, **line_kw: Any) -> Self:
+    def from_estimator(
+        cls, estimator: BaseEstimator, *, ax: "Axes | None" = None, **line_kw: Any
+    ) -> Self:
         """Draw a fitted model's curves.
 
         Parameters
@@ -72,15 +78,15 @@ class LossCurveDisplay:
             kept = earlier + 1 + int(np.argmin(held_out[-model.n_iter_ :]))
         return cls(model.loss_curve_, held_out, kept).plot(ax, **line_kw)
 
-    def plot(self, ax: Any = None, **line_kw: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **line_kw: Any) -> Self:
         """Draw, with the arguments of `from_estimator`."""
         self.ax_, self.figure_ = ax, _ = axes(ax)
         curves = {"training cost J": self.loss_curve}
         if self.validation_loss_curve is not None:
             curves["validation loss (no penalty)"] = self.validation_loss_curve
-        iterations = np.arange(1, len(self.loss_curve) + 1)
+        iterations = np.arange(1, np.size(self.loss_curve) + 1)
         self.lines_ = [
-            ax.plot(iterations[-len(curve) :], curve, **{"label": label, **line_kw})[0]
+            ax.plot(iterations[-np.size(curve) :], curve, **{"label": label, **line_kw})[0]
             for label, curve in curves.items()
         ]
         if kept := self.kept_iteration:
@@ -125,9 +131,9 @@ class AlphaPathDisplay:
 
     def __init__(
         self,
-        alphas: Any,
-        train_scores: Any,
-        test_scores: Any,
+        alphas: ArrayLike,
+        train_scores: ArrayLike,
+        test_scores: ArrayLike,
         best_alpha: float,
         score_name: str = "score",
     ) -> None:
@@ -138,7 +144,9 @@ class AlphaPathDisplay:
         self.score_name = score_name
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None, **line_kw: Any) -> Self:
+    def from_estimator(
+        cls, estimator: BaseEstimator, *, ax: "Axes | None" = None, **line_kw: Any
+    ) -> Self:
         """Draw a fitted model's path.
 
         Parameters
@@ -162,7 +170,7 @@ class AlphaPathDisplay:
         display = cls(model.alphas_, train, test, model.alpha_, name.replace("_", " "))
         return display.plot(ax, **line_kw)
 
-    def plot(self, ax: Any = None, **line_kw: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **line_kw: Any) -> Self:
         """Draw, with the arguments of `from_estimator`."""
         self.ax_, self.figure_ = ax, _ = axes(ax)
         alphas, self.lines_ = np.asarray(self.alphas), []

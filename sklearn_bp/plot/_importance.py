@@ -1,11 +1,17 @@
 """An ensemble's feature importances."""
 
-from typing import Any, Self
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from .._estimators.ensemble import TableEnsemble
+from .._estimators.ensemble.base import TableEnsemble
 from ._shared import axes, find
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MAX_BARS = 40
 
@@ -37,13 +43,20 @@ class ImportanceDisplay:
     4
     """
 
-    def __init__(self, importances: Any, feature_names: Any = None) -> None:
+    def __init__(
+        self, importances: ArrayLike, feature_names: Collection[str] | None = None
+    ) -> None:
         self.importances = importances
         self.feature_names = feature_names
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, feature_names: Any = None, ax: Any = None, **bar_kw: Any
+        cls,
+        estimator: BaseEstimator,
+        *,
+        feature_names: Collection[str] | None = None,
+        ax: "Axes | None" = None,
+        **bar_kw: Any,
     ) -> Self:
         """Draw a fitted ensemble's importances.
 
@@ -62,9 +75,9 @@ class ImportanceDisplay:
         names = names if feature_names is None else feature_names
         return cls(model.feature_importances_, names).plot(ax, **bar_kw)
 
-    def plot(self, ax: Any = None, **bar_kw: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **bar_kw: Any) -> Self:
         """Draw, with the `ax` and `bar_kw` of `from_estimator`."""
-        values, n = np.asarray(self.importances), len(self.importances)
+        values, n = np.asarray(self.importances), np.size(self.importances)
         names = list(range(n) if self.feature_names is None else self.feature_names)
         if len(names) != n:
             raise ValueError(f"feature_names must name all {n} features. Got {len(names)}.")

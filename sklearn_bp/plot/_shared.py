@@ -1,14 +1,17 @@
 """Finding the model to draw, and where to draw it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.ensemble import TableEnsemble
-from .._estimators.search import AlphaSearch
-from .._estimators.single import SingleNetwork
+from .._estimators.cv.base import AlphaSearch
+from .._estimators.ensemble.base import TableEnsemble
+from .._estimators.network.base import SingleNetwork
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _NAMES: dict[type, str] = {
     SingleNetwork: "BPClassifier or BPRegressor",
@@ -39,7 +42,7 @@ def find(estimator: BaseEstimator, wanted: type) -> tuple[Any, Any]:
     return estimator, getattr(estimator, "feature_names_in_", names)
 
 
-def axes(ax: Any) -> tuple[Any, Any]:
+def axes(ax: "Axes | None") -> tuple[Any, Any]:
     """Return the given Axes or new ones, and their Figure."""
     if ax is None:
         try:

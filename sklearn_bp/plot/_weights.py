@@ -1,13 +1,19 @@
 """The first layer's weights."""
 
 import math
-from typing import Any, Self
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from .._estimators.single import SingleNetwork
+from .._estimators.network.base import SingleNetwork
 from .._network.arrays import Array
 from ._shared import axes, find
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MAX_FEATURE_LABELS = 50
 
@@ -49,11 +55,11 @@ class WeightsDisplay:
 
     def __init__(
         self,
-        weights: Any,
+        weights: ArrayLike,
         *,
-        image_shape: Any = None,
+        image_shape: tuple[int, int] | None = None,
         order: str = "C",
-        feature_names: Any = None,
+        feature_names: Collection[str] | None = None,
     ) -> None:
         self.weights = weights
         self.image_shape = image_shape
@@ -63,12 +69,12 @@ class WeightsDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
-        image_shape: Any = None,
+        image_shape: tuple[int, int] | None = None,
         order: str = "C",
-        feature_names: Any = None,
-        ax: Any = None,
+        feature_names: Collection[str] | None = None,
+        ax: "Axes | None" = None,
         **im_kw: Any,
     ) -> Self:
         """Draw a fitted model's weights.
@@ -92,7 +98,7 @@ class WeightsDisplay:
         )
         return display.plot(ax, **im_kw)
 
-    def plot(self, ax: Any = None, **im_kw: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **im_kw: Any) -> Self:
         """Draw, with the `ax` and `im_kw` of `from_estimator`."""
         weights = np.asarray(self.weights)
         self._check(len(weights))
@@ -142,6 +148,7 @@ class WeightsDisplay:
             )
 
     def _tiles(self, weights: Array) -> Array:
+        assert self.image_shape is not None
         height, width = self.image_shape
         columns = math.ceil(math.sqrt(weights.shape[1]))
         rows = math.ceil(weights.shape[1] / columns)

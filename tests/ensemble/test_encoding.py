@@ -6,21 +6,23 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_bp._encoder.encoder import Encoder
-from sklearn_bp._encoder.schema import Schema
 from sklearn_bp._encoder.target_means import TargetMeans
 from sklearn_bp._ensemble.features import principal_components
-from sklearn_bp._inputs.columns import Frame
 from sklearn_bp._network.arrays import Product
+from sklearn_bp._table.frame import Frame
+from sklearn_bp._table.table import ColumnOptions, read_table
 
 numbers = st.lists(st.floats() | st.integers(0, 3).map(float), min_size=2, max_size=80)
 
 
 def encode(values, ramps):
-    schema = Schema(Frame(np.c_[values, values]), [1])
-    encoder, positions, _ = Encoder.learn(schema, np.ones(len(values), bool))
-    pairs = zip(encoder.histograms, positions.T, strict=True)
+    table = read_table(
+        Frame(np.c_[values, values]), ColumnOptions(categorical_features=[1])
+    )
+    encoder, positions, _ = Encoder.learn(table, np.ones(len(values), bool))
+    pairs = zip(encoder.unsupervised, positions.T, strict=True)
     features = [next(encoding.features(column, [ramps])) for encoding, column in pairs]
-    return encoder.slots(encoder.scored(positions, [], schema.times)), features
+    return encoder.slots(encoder.scored(positions, [])), features
 
 
 @given(numbers, st.booleans())
@@ -39,7 +41,7 @@ def test_components_keep_lengths_and_multiply_like_a_matrix():
     rng = np.random.default_rng(0)
     slots, features = encode(rng.poisson(8, 200).astype(float), True)
     scales = [rng.uniform(0.5, 2, len(f.covariance)) for f in features]
-    of_slots, turn, variances = principal_components(features, scales, 1e-6)
+    of_slots, turn, variances = principal_components(features, np.concatenate(scales), 1e-6)
     assert_allclose((turn.T @ turn).toarray(), np.eye(len(variances)), atol=1e-9)
     dense = (slots @ of_slots).toarray()
     assert_allclose(dense.var(axis=0), variances, rtol=1e-3)

@@ -18,7 +18,7 @@ from sklearn.model_selection import GroupKFold, KFold, cross_validate
 from tables import customers, ensemble, regressor
 
 from sklearn_bp._encoder.levels import Levels
-from sklearn_bp._inputs.columns import Frame
+from sklearn_bp._table.frame import Frame
 
 X, SCORE = customers(150)
 WHICH = np.arange(60) % 3
@@ -60,7 +60,7 @@ def test_a_stacked_table_is_penalised_as_the_table_itself():
 
 
 def test_a_splitter_that_separates_copies_is_named():
-    with pytest.warns(UserWarning, match="cv separates copies"):
+    with pytest.warns(UserWarning, match="cv separates duplicates"):
         regressor(cv=KFold(2)).fit(pd.concat([X, X]), np.r_[SCORE, SCORE])
 
 

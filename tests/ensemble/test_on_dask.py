@@ -27,9 +27,9 @@ from tables import customers, ensemble, regressor
 
 from sklearn_bp import load_model
 from sklearn_bp._encoder.encoder import Encoder
-from sklearn_bp._ensemble import spread
-from sklearn_bp._inputs import dask_table
-from sklearn_bp._rows.dask import DaskRows
+from sklearn_bp._ensemble import budget
+from sklearn_bp._ensemble.dask import encoding, sample
+from sklearn_bp._ensemble.dask.encoding import EncodedFrame
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -40,7 +40,7 @@ NEW, NEW_SCORE = customers(4000, seed=1)
 @pytest.fixture(autouse=True)
 def _small_sample():
     with (
-        patch.multiple(dask_table, _ROWS=600, _ROWS_OF_RARE=(30, 60)),
+        patch.multiple(sample, _ROWS=600, _ROWS_OF_RARE=(30, 60)),
         dask.config.set(scheduler=dask.get),
     ):
         yield
@@ -71,7 +71,7 @@ def test_a_small_frame_gives_the_fit_in_memory():
     assert model.cv_loss_ == expected.cv_loss_
 
 
-def test_all_the_rows_count_and_the_ranges_narrow_with_them():
+def test_all_the_rows_count_and_the_quantiles_narrow_with_them():
     (train, y), (new, new_y) = shops(8000, 0), shops(4000, 1)
     order = np.argsort(y)
     models = [
@@ -79,24 +79,24 @@ def test_all_the_rows_count_and_the_ranges_narrow_with_them():
         regressor().fit(train, y),
         regressor().fit(train[:400], y[:400]),
     ]
-    on_dask, in_memory, sample = (mean_squared_error(new_y, m.predict(new)) for m in models)
-    assert on_dask < min(1.03 * in_memory, sample / 2)
+    on_dask, in_memory, few = (mean_squared_error(new_y, m.predict(new)) for m in models)
+    assert on_dask < min(1.03 * in_memory, few / 2)
     low, high = models[0].predict_quantiles(new).T
     assert 0.76 < np.mean((low < new_y) & (new_y < high)) < 0.86
 
 
 @pytest.mark.parametrize("text_features", [None, ["code"]])
 def test_no_row_is_trained_on_a_score_of_its_own_y(text_features):
-    rng, true_join, groups = np.random.default_rng(0), spread._join, []
+    rng, true_join, groups = np.random.default_rng(0), encoding._join, []
     codes = [f"w{k}x" for k in rng.integers(700, size=2000)]
     table = pd.DataFrame({"code": codes, "x": rng.normal(size=2000)})
 
     def spy(encoder, *others):
-        X, y, *_ = group = true_join(encoder, *others)
-        groups.append(np.column_stack([y, X[:, len(encoder.histograms) :]]))
+        group = true_join(encoder, *others)
+        groups.append(np.hstack([group.targets.values, group.cross_fitted, group.scores]))
         return group
 
-    with patch.object(spread, "_join", spy), patch.object(dask_table, "_ROWS", 900):
+    with patch.object(encoding, "_join", spy), patch.object(sample, "_ROWS", 900):
         model = regressor(text_features=text_features)
         model.fit(lazy(table), table.x.to_numpy() / 2 + rng.normal(size=2000))
     trained_on, as_new = np.split(np.corrcoef(np.vstack(groups).T)[0, 1:], 2)
@@ -138,7 +138,7 @@ def test_categories_that_are_unknown_and_differ():
 def test_weights_count_in_the_refit():
     y, s = SCORE > 0, np.ones(4000)
     y[::2], s[::2] = ~y[::2], 0
-    with patch.object(dask_table, "_ROWS", 1600):
+    with patch.object(sample, "_ROWS", 1600):
         model = ensemble(class_weight={True: 5}).fit(lazy(X), y, da.from_array(s, 999))
     expected = clone(model).fit(X, y, s)
     losses = [
@@ -166,28 +166,46 @@ def test_a_trend_goes_on_in_every_output():
     assert abs(errors).mean(axis=0).max() < 1  # staying flat would miss by 2.5
 
 
+def test_the_level_of_every_series_comes_from_all_its_rows():
+    rng, months = np.random.default_rng(0), pd.date_range("2020", periods=27, freq="MS")
+    table = pd.DataFrame({"month": months.repeat(150), "shop": np.tile(range(150), 27)})
+    level = rng.lognormal(5, 2, 150) * np.exp(rng.normal(0, 0.03, (27, 150)).cumsum(axis=0))
+    y, past = level.ravel(), table.month < months[-1]
+    model = regressor(time_feature="month", quantiles=[0.05, 0.95])
+    model.fit(lazy(table[past]), y[past])
+    assert model.series_features_ == ["shop"]
+    assert abs(model.predict(lazy(table[~past])).compute() / y[~past] - 1).mean() < 0.03
+    low, high = model.predict_quantiles(table[~past]).T
+    assert np.mean((low < y[~past]) & (y[~past] < high)) > 0.8
+
+
 def test_max_time_ends_the_passes():
     def slow(rows, kernel):
         clock[0] += 100
         return true_sum(rows, kernel)
 
-    clock, true_sum = [0], DaskRows.sum
-    with patch("time.monotonic", lambda: clock[0]), patch.object(DaskRows, "sum", slow):
+    clock, true_sum = [0], EncodedFrame.sum
+    with (
+        patch.object(budget, "now", lambda: clock[0]),
+        patch.object(EncodedFrame, "sum", slow),
+    ):
         model = regressor(max_time=500).fit(lazy(X), SCORE)
     assert 500 <= clock[0] <= 800
     assert model.score(NEW, NEW_SCORE) > 0.85
 
 
 def test_each_row_is_encoded_once_and_the_members_share_their_passes():
-    rows, true_read = [], spread._read
+    rows, true_read = [], encoding._read
 
     def spy(*arguments):
         rows.append(len((read := true_read(*arguments)).parts))
         return read
 
     with (
-        patch.object(spread, "_read", spy),
-        patch.object(DaskRows, "sum", autospec=True, side_effect=DaskRows.sum) as passes,
+        patch.object(encoding, "_read", spy),
+        patch.object(
+            EncodedFrame, "sum", autospec=True, side_effect=EncodedFrame.sum
+        ) as passes,
     ):
         ensemble(cv=3).fit(da.from_array(X[["age", "spend"]].to_numpy(), 900), SCORE > 0)
     assert sum(rows) == 4000
@@ -264,7 +282,7 @@ def test_what_cannot_work_is_refused_before_any_work(options, groups, name):
 def test_a_failed_pass_leaves_no_thread_and_no_data(client):
     model, frame = ensemble(), lazy(X).shuffle("age", shuffle_method="tasks")
     with (
-        patch.object(DaskRows, "sum", side_effect=KeyboardInterrupt),
+        patch.object(EncodedFrame, "sum", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         model.fit(frame, frame.age > 40)
@@ -274,7 +292,7 @@ def test_a_failed_pass_leaves_no_thread_and_no_data(client):
 
 
 def test_a_lost_worker_costs_only_time_and_the_model_needs_no_dask(client):
-    (table, y), passes, true_sum = shops(3000, 0), count(), DaskRows.sum
+    (table, y), passes, true_sum = shops(3000, 0), count(), EncodedFrame.sum
     frame, pids = lazy(table.assign(y=y)), client.run(os.getpid)
     for nanny in client.cluster.workers.values():
         nanny.close_gracefully()  # which only means: do not replace a dead worker
@@ -287,10 +305,13 @@ def test_a_lost_worker_costs_only_time_and_the_model_needs_no_dask(client):
 
     with (
         dask.config.set(scheduler=dask.get),
-        patch.object(dask_table, "group_borders", lambda *_: [(0, 1500), (1500, 3000)]),
+        patch(
+            "sklearn_bp._ensemble.dask.frame.group_borders",
+            lambda *_: [(0, 1500), (1500, 3000)],
+        ),
     ):
         expected = regressor().fit(frame[["shop", "x"]], frame.y).predict(table)
-    with patch.object(DaskRows, "sum", kill_at_the_third):
+    with patch.object(EncodedFrame, "sum", kill_at_the_third):
         model = regressor().fit(frame[["shop", "x"]], frame.y)
     assert client.run(os.getpid) != pids
     assert_allclose(model.predict(frame[["shop", "x"]]).compute(), expected, atol=1e-5)

@@ -14,8 +14,8 @@ from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._ensemble.output import Output
 from sklearn_bp._ensemble.selection import greedy_weights, nested_weights, share_out
 from sklearn_bp._ensemble.targets import Targets
-from sklearn_bp._inputs.columns import Column
 from sklearn_bp._network.heads import Linear
+from sklearn_bp._table.column import Column
 from sklearn_bp._training.train import train
 
 
@@ -24,14 +24,14 @@ def normal(*shape, seed=0):
 
 
 def quantities(y):
-    return Targets.of(
-        y[:, np.newaxis],
-        None,
-        1,
-        Linear(),
-        np.zeros(1),
-        np.ones(1),
-        np.array([[y.min()], [y.max()]]),
+    return Targets(
+        values=y[:, np.newaxis],
+        sample_weight=np.ones(len(y)),
+        n_outputs=1,
+        head=Linear(),
+        offset=np.zeros(1),
+        unit=np.ones(1),
+        extremes=np.array([[y.min()], [y.max()]]),
     )
 
 
@@ -76,20 +76,22 @@ def test_shrinking_ends_once_it_gains_nothing():
     assert not results.encoding.str.contains("shrunk 3").any()
 
 
-def test_members_stop_sooner_on_a_small_table_unless_it_is_a_forecast():
-    def iterations(**options):
+def test_members_stop_sooner_on_a_small_table():
+    def iterations():
         def counted(*args):
             counts.append(len((result := train(*args)).costs))
             return result
 
         counts = []
         with patch("sklearn_bp._ensemble.members.train", counted):
-            BPEnsembleRegressor(cv=KFold(2), random_state=0, **options).fit(X, y)
+            BPEnsembleRegressor(cv=KFold(2), random_state=0).fit(X, y)
         return np.mean(counts)
 
     X = normal(1000, 6)
     y = X[:, 1] * X[:, 2] + normal(1000, seed=1)
-    assert iterations() < 0.7 * iterations(time_feature=0)
+    with patch("sklearn_bp._ensemble.search._MANY_ROWS", 0):
+        as_if_large = iterations()
+    assert iterations() < 0.7 * as_if_large
 
 
 def test_many_outputs_get_wider_layers():
@@ -119,7 +121,7 @@ def test_the_refit_learns_from_rows_that_a_fold_held_out():
         model = BPEnsembleRegressor(cv=2, random_state=0).fit(X[:200], y[:200])
         return np.mean((model.predict(X[200:]) - y[200:]) ** 2)
 
-    with patch("sklearn_bp._ensemble.build._REFIT_ITERATIONS", 1):
+    with patch("sklearn_bp._ensemble.refit._REFIT_ITERATIONS", 1):
         without = error()
     assert error() < 0.8 * without
 

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from tables import customers, ensemble, regressor
 
 from sklearn_bp import load_model
-from sklearn_bp._ensemble import table
+from sklearn_bp._ensemble import folds
 
 X, SCORE = customers()
 X = X.assign(
@@ -40,8 +40,7 @@ def assert_adds_up(model, rows, background):
     return result
 
 
-def test_values_add_up_through_softmax_and_the_trend(model):
-    assert model._ensemble.trend
+def test_values_add_up_through_softmax(model):
     result = assert_adds_up(model, NEW, X[::40])
     assert result.values.shape == (12, 7, 3)
     assert result.feature_names == list(X)
@@ -166,8 +165,8 @@ def test_cv_predictions_have_the_cv_loss(n_repeats, most):
     rows, y, counted = X.iloc[:, :5], SCORE > 0, np.arange(400) % 10 > 0
     fitted = ensemble(store_cv_predictions=True, n_repeats=n_repeats)
     with (
-        patch.object(table, "_MAX_HELD_OUT", most),
-        patch.object(table, "enough_for_rare_classes", lambda _: 0),
+        patch.object(folds, "_MAX_HELD_OUT", most),
+        patch.object(folds, "enough_for_rare_classes", lambda _: 0),
     ):
         found = fitted.fit(rows, y, counted).cv_predictions_
     assert np.isnan(found[~counted]).all()

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from sklearn_bp import BPClassifier, BPRegressor, BPRegressorCV, cost_and_gradient
-from sklearn_bp._estimators import auto_alpha
+from sklearn_bp._estimators.network import auto_alpha
 
 KINDS = [BPClassifier, BPRegressor]
 

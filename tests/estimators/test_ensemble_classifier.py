@@ -19,7 +19,7 @@ from tables import customers, ensemble
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPEnsembleClassifier
-from sklearn_bp._ensemble import table
+from sklearn_bp._ensemble import budget, folds
 from sklearn_bp._rows import base
 from sklearn_bp._rows.local import BlockRows
 
@@ -181,7 +181,7 @@ def test_the_same_bits_for_any_jobs_and_threads(backend, capsys):
         serial = ensemble().fit(rows, score > 0)
     with joblib.parallel_config(backend):
         parallel = ensemble(n_jobs=2, verbose=1).fit(rows, score > 0)
-    assert_equal(parallel._ensemble.to_plain(), serial._ensemble.to_plain())
+    assert_equal(*(model.__getstate__()["_ensemble"] for model in (parallel, serial)))
     assert_array_equal(parallel.feature_importances_, serial.feature_importances_)
     n = len(serial.cv_results_["loss"])
     assert f"{n}/{n}" in capsys.readouterr().err
@@ -190,7 +190,7 @@ def test_the_same_bits_for_any_jobs_and_threads(backend, capsys):
 def test_max_time_ends_the_search():
     def fit(max_time):
         """Fit on a clock that ticks once whenever it is read."""
-        with patch("time.monotonic", (clock := count()).__next__):
+        with patch.object(budget, "now", (clock := count()).__next__):
             return ensemble(max_time=max_time).fit(X, y), next(clock)
 
     full, ticks = fit(None)
@@ -202,7 +202,7 @@ def test_max_time_ends_the_search():
 
 
 def test_a_wide_table_gets_no_ramps_if_time_is_short():
-    with patch("time.monotonic", count().__next__):  # so reading takes a second
+    with patch.object(budget, "now", count().__next__):  # so reading takes a second
         short, long = (ensemble(max_time=limit).fit(X, y) for limit in (10, 1000))
     assert not any("bins" in words for words in short.cv_results_["encoding"])
     assert any("bins" in words for words in long.cv_results_["encoding"])
@@ -210,7 +210,7 @@ def test_a_wide_table_gets_no_ramps_if_time_is_short():
 
 def test_two_folds_are_trained_if_reading_took_much_of_the_time():
     with (
-        patch("time.monotonic", count().__next__),
+        patch.object(budget, "now", count().__next__),
         warnings.catch_warnings(action="ignore"),
     ):
         model = ensemble(cv=5, max_time=2, store_cv_predictions=True).fit(X, y)
@@ -225,9 +225,9 @@ def test_short_of_time_a_long_table_goes_on_with_the_rows_that_it_can_afford():
 
     clock, sizes, summed, (rows, score) = [0], [], BlockRows.sum, customers(8000)
     with (
-        patch.object(table, "_MAX_SEARCHED", 60),
+        patch.object(folds, "_MAX_SEARCHED", 60),
         patch.object(base, "_RARE_ROWS", 1),
-        patch("time.monotonic", lambda: clock[0]),
+        patch.object(budget, "now", lambda: clock[0]),
         patch.object(BlockRows, "sum", tick),
     ):
         results = ensemble(max_time=80_000).fit(rows, (score > 0) ^ rows.active).cv_results_
@@ -237,7 +237,7 @@ def test_short_of_time_a_long_table_goes_on_with_the_rows_that_it_can_afford():
 
 
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():
-    with patch.object(table, "_MAX_SEARCHED", 60), patch.object(base, "_RARE_ROWS", 1):
+    with patch.object(folds, "_MAX_SEARCHED", 60), patch.object(base, "_RARE_ROWS", 1):
         results = pd.DataFrame(ensemble().fit(X_NEW, NEW_SCORE > 0).cv_results_)
     whole = results.encoding.str.contains("all rows")
     assert results.loss[whole].min() < 0.9 * results.loss[~whole].min()

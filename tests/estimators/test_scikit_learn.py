@@ -77,7 +77,7 @@ def name_of(value):
 
 # The checks train on noise, on tiny samples and on one-hot targets. Those of the weights
 # hand over folds that are copies of each other.
-@pytest.mark.filterwarnings("ignore:cv separates copies")
+@pytest.mark.filterwarnings("ignore:cv separates duplicates")
 @cut_short
 @any_alpha
 @pytest.mark.filterwarnings("ignore:y is one-hot", "ignore:The least populated class")

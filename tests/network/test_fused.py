@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from sklearn_bp import BPEnsembleRegressor, cost_and_gradient
-from sklearn_bp._ensemble import build, search
-from sklearn_bp._ensemble.members import Recipe
+from sklearn_bp._ensemble import fit, refit, search
+from sklearn_bp._ensemble.members import MemberConfig
 from sklearn_bp._network import activations, fused
 from sklearn_bp._network.arrays import Product
 from sklearn_bp._network.heads import HEADS
@@ -34,7 +34,7 @@ def vector_width(request):
 
 
 def architecture_of(sizes, activation="logistic", loss="logistic"):
-    head = HEADS[loss].build(sizes[-1])
+    head = HEADS[loss].for_layer(sizes[-1])
     return Architecture(sizes, activations.ACTIVATIONS[activation], head)
 
 
@@ -245,9 +245,12 @@ def test_an_ensemble_takes_it_and_ends_where_the_numpy_pass_does(monkeypatch):
     X = rng.normal(size=(300, 3))
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(size=300) / 4
     # One smooth candidate, briefly: kinks, the search and iterations magnify rounding.
-    monkeypatch.setattr(build, "_REFIT_ITERATIONS", 5)
-    recipe = Recipe(True, (20, 8), 4, "tanh", max_iter=15)
-    monkeypatch.setattr(search, "search_family", lambda *_: (x for x in [(recipe, None)]))
+    monkeypatch.setattr(refit, "_REFIT_ITERATIONS", 5)
+    config = MemberConfig(
+        ramps=True, layers=(20, 8), alpha=4, activation="tanh", max_iter=15
+    )
+    monkeypatch.setattr(fit, "first_configs", lambda *_: [config])
+    monkeypatch.setattr(search.Search, "_go_on", lambda *_: None)
     model, calls, compiled = BPEnsembleRegressor(cv=2, random_state=0), [], fused.compiled
     monkeypatch.setattr(fused, "compiled", lambda *a: calls.append(a) or compiled(*a))
     predicted = model.fit(X, y).predict(X)

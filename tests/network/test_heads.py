@@ -13,7 +13,7 @@ from sklearn_bp._network.heads import HEADS, ClassHead
 @pytest.mark.parametrize("loss", HEADS)
 @given(seed=st.integers(0, 2**32), n_outputs=st.integers(1, 4))
 def test_the_best_constant_is_a_minimum_and_has_the_stated_cost(loss, seed, n_outputs):
-    rng, head = np.random.default_rng(seed), HEADS[loss].build(n_outputs)
+    rng, head = np.random.default_rng(seed), HEADS[loss].for_layer(n_outputs)
     n_classes = max(n_outputs, 2)
     stored = np.r_[:n_classes, rng.integers(n_classes, size=20)]
     if not isinstance(head, ClassHead):
@@ -30,7 +30,7 @@ def test_the_best_constant_is_a_minimum_and_has_the_stated_cost(loss, seed, n_ou
 @pytest.mark.parametrize("loss", ["logistic", "softmax", "linear", "poisson"])
 @given(seed=st.integers(0, 2**32), j=st.integers(0, 2), k=st.integers(0, 2))
 def test_the_second_derivative_is_the_slope_of_delta(loss, seed, j, k):
-    head, z = HEADS[loss].build(3), np.random.default_rng(seed).normal(size=(3, 3))
+    head, z = HEADS[loss].for_layer(3), np.random.default_rng(seed).normal(size=(3, 3))
     step = 1e-6 * np.eye(3)[:, [k]]
     above, below = (
         head.loss_and_delta(z + sign * step, np.eye(3), np.empty)[1][j] for sign in (1, -1)
@@ -41,7 +41,7 @@ def test_the_second_derivative_is_the_slope_of_delta(loss, seed, j, k):
 
 def sample(loss, seed, n_outputs):
     """Return a head, some z(L), and targets as the rows store them."""
-    rng, head = np.random.default_rng(seed), HEADS[loss].build(n_outputs)
+    rng, head = np.random.default_rng(seed), HEADS[loss].for_layer(n_outputs)
     z = rng.normal(size=(n_outputs, 20))
     if isinstance(head, ClassHead):
         return head, z, rng.integers(max(n_outputs, 2), size=20)
@@ -85,13 +85,3 @@ def test_the_deviance_is_scikit_learns_for_each_candidate(loss, seed, n_outputs)
             scaled = head.deviance(3 * expected, 3 * stored)
             assert_allclose(scaled, 3**head.degree * ours, atol=1e-12)
         assert ours.mean() == pytest.approx(theirs)
-
-
-@every_head
-@samples
-def test_a_shift_leads_from_one_link_to_another(loss, seed, n_outputs):
-    head, z, _ = sample(loss, seed, n_outputs)
-    start, end = head.expected(z), head.expected(z[:, ::-1])
-    assert_allclose(head.shifted(start, head.link(end) - head.link(start)), end)
-    extreme = head.expected(1e4 * z)
-    assert np.isfinite([head.link(0 * extreme), head.shifted(extreme, 1e4 * start)]).all()

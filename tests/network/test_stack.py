@@ -60,7 +60,7 @@ def expected_of(thetas, X, activation, head):
 
 @shapes
 def test_it_averages_its_networks_alike_in_any_batch(hidden, activation, k, loss):
-    networks, head, X = networks_of(hidden, k), HEADS[loss].build(k), rows(203)
+    networks, head, X = networks_of(hidden, k), HEADS[loss].for_layer(k), rows(203)
     stack = Stack.of(activation, WEIGHTS, networks)
     each = [expected_of(thetas, X.toarray(), activation, head) for thetas in networks]
     predicted = stack.predict(X, head)
@@ -72,7 +72,7 @@ def test_it_averages_its_networks_alike_in_any_batch(hidden, activation, k, loss
 
 @shapes
 def test_pairs_are_sums_of_rows_and_equal_ones_tie(hidden, activation, k, loss):
-    networks, head = networks_of(hidden, k), HEADS[loss].build(k)
+    networks, head = networks_of(hidden, k), HEADS[loss].for_layer(k)
     stack, rng = Stack.of(activation, WEIGHTS, networks), np.random.default_rng(2)
     A, B = rng.random((2, 13, SLOTS)), rng.random((2, 9, SLOTS))
     left, right = ((x @ networks[1][0][:, 1:].T).astype(np.float32) for x in (A, B))
@@ -89,7 +89,7 @@ def test_pairs_are_sums_of_rows_and_equal_ones_tie(hidden, activation, k, loss):
 @pytest.mark.parametrize("scale", [1, 1e6])
 def test_probabilities_add_up_and_means_stay_positive_and_finite(loss, k, scale):
     stack = Stack.of("relu", WEIGHTS, networks_of([8], k))
-    predicted = stack.predict(rows(100) * np.float32(scale), HEADS[loss].build(k))
+    predicted = stack.predict(rows(100) * np.float32(scale), HEADS[loss].for_layer(k))
     if loss == "softmax":
         assert_allclose(predicted.sum(axis=1), 1, rtol=1e-12)
     else:
@@ -97,7 +97,7 @@ def test_probabilities_add_up_and_means_stay_positive_and_finite(loss, k, scale)
 
 
 def test_old_models_are_computed_in_float64():
-    networks, head, X = networks_of([8, 8], 1), HEADS["linear"](), rows(20)
+    networks, head, X = networks_of([8, 8], 1), HEADS["linear"], rows(20)
     stack = Stack.of("tanh", [1], networks[:1])
     first, *later = networks[0]
     old = stack._replace(
@@ -110,7 +110,7 @@ def test_old_models_are_computed_in_float64():
 
 
 def test_arrays_may_be_mapped_from_a_file(tmp_path):
-    stack, head = Stack.of("relu", WEIGHTS, networks_of([8, 8], 1)), HEADS["linear"]()
+    stack, head = Stack.of("relu", WEIGHTS, networks_of([8, 8], 1)), HEADS["linear"]
     joblib.dump((stack, rows(20)), tmp_path / "stack")
     mapped, X = joblib.load(tmp_path / "stack", mmap_mode="r")
     assert not mapped.first.flags.writeable
@@ -118,7 +118,7 @@ def test_arrays_may_be_mapped_from_a_file(tmp_path):
 
 
 def test_arrays_that_do_not_fit_are_refused_not_overrun():
-    stack, head = Stack.of("relu", WEIGHTS, networks_of([8, 8], 1)), HEADS["linear"]()
+    stack, head = Stack.of("relu", WEIGHTS, networks_of([8, 8], 1)), HEADS["linear"]
     for wrong in [
         {"first": stack.first[:-1]},
         {"first": stack.first[:, :-1]},

@@ -71,7 +71,7 @@ def test_a_column_that_onnx_cannot_carry_is_named(values, options):
     ],
     ids=["classes", "quantities", "counts"],
 )
-def test_dates_the_trend_and_quantiles(model):
+def test_dates_the_level_and_quantiles(model):
     when = pd.Series(pd.date_range("1968", periods=900, freq="31h")).mask(
         lambda t: t.index == 5
     )
@@ -85,7 +85,6 @@ def test_dates_the_trend_and_quantiles(model):
     model.set_params(time_feature="when").fit(
         X[:700], (y > 8 if is_classifier else y)[:700]
     )
-    assert model._ensemble.trend
     seconds = X.assign(when=when - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
     first, second = serve(to_onnx(model, X[:3]), seconds)
     assert_allclose(first.ravel(), model.predict(X), rtol=1e-4)

@@ -25,12 +25,14 @@ def test_train_is_what_the_estimator_runs(iris):
 
 def test_a_new_loss_takes_one_head_and_its_registration(iris):
     class Exponential(Sigmoids):
+        name = "exponential"
+
         def loss_and_delta(self, z, y, empty):
             sign = 1 - 2.0 * y
             terms = np.exp(sign * z / 2)
             return terms.sum(axis=0), sign * terms / 2
 
-    with patch.dict(HEADS, exponential=Exponential):
+    with patch.dict(HEADS, exponential=Exponential()):
         model = small(loss="exponential").fit(*iris)
         arguments = model.thetas_, iris[0], np.eye(3)[iris[1]], 0.3
         assert check_gradient(*arguments, loss="exponential")

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Matrix, Product
-from ..heads import Gamma, Head, Linear, Poisson, Sigmoids, Softmax
+from ..arrays import Array, Matrix, Product, Sparse
+from ..heads import Head
 from ..network import Architecture
 from ..parameters import count_weights
 
 compiled: Callable[..., float] | None = None
 with suppress(ImportError):  # installed without a compiler
     _compiled: Any = import_module("._compiled", __name__)
-    compiled = getattr(_compiled, "sum_block", None)  # which an older build lacks
+    compiled = _compiled.sum_block
 
 # The numbers by which pass.h knows them.
 _ACTIVATIONS = {"logistic": 0, "tanh": 1, "relu": 2, "identity": 3}
-_HEADS = {Sigmoids: 0, Softmax: 1, Linear: 2, Poisson: 3, Gamma: 4}
+_HEADS = {"logistic": 0, "softmax": 1, "linear": 2, "poisson": 3, "gamma": 4}
 # More weights do not stay in cache from one tile to the next. And each call lays them out
 # anew, which only enough rows repay.
 _MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW = 100_000, 1000
@@ -28,7 +28,7 @@ _MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW = 100_000, 1000
 def suits(architecture: Architecture, X: Matrix) -> bool:
     """Tell whether `sum_gradients` can take this block, and is the quicker."""
     sizes, _, head = architecture
-    if compiled is None or type(head) not in _HEADS or 0 in X.shape:
+    if compiled is None or head.name not in _HEADS or 0 in X.shape:
         return False
     if isinstance(X, Product):
         return len(sizes) > 2
@@ -42,7 +42,7 @@ def sum_gradients(
     """Sum the rows' terms of J and their gradients, under the sample weights `s`."""
     assert compiled
     sizes, g, head = architecture
-    codes = _ACTIVATIONS[g.name], _HEADS[type(head)]
+    codes = _ACTIVATIONS[g.name], _HEADS[head.name]
     theta, y = _plain(theta), _plain(y, bool if y.dtype == bool else float)
     s, gradient = None if s is None else _plain(s, float), np.empty_like(theta)
     x: Any = (None, *map(_csr, X.factors)) if isinstance(X, Product) else (_plain(X),)
@@ -63,19 +63,19 @@ def networks(
     activation: str, head: Head, biases: list[Array], deeper: list[Array]
 ) -> Networks | None:
     """Return them for predicting, or None if numpy must do that."""
-    k, lone = biases[-1].shape[1], type(head) is Sigmoids
+    k, lone = biases[-1].shape[1], head.name == "logistic"
     if (
         not compiled
-        or type(head) not in _HEADS
+        or head.name not in _HEADS
         or biases[0].itemsize > 4
         or (lone and k > 1)
     ):
         return None
     biases, deeper = ([_plain(x, np.float32) for x in part] for part in (biases, deeper))
-    return Networks(_ACTIVATIONS[activation], _HEADS[type(head)], biases, deeper, k + lone)
+    return Networks(_ACTIVATIONS[activation], _HEADS[head.name], biases, deeper, k + lone)
 
 
-def predict_slots(networks: Networks, weights: Array, first: Array, slots: Matrix) -> Array:
+def predict_slots(networks: Networks, weights: Array, first: Array, slots: Sparse) -> Array:
     """Do the work of `Stack.predict`."""
     out = np.zeros((slots.shape[0], networks.n_predictions))
     tables = _plain(weights, float), _plain(first, np.float32)
@@ -92,7 +92,7 @@ def predict_pairs(networks: Networks, left: Array, right: Array) -> Array:
     return out
 
 
-def _csr(X: Matrix) -> tuple[Array, Array, Array, int]:
+def _csr(X: Sparse) -> tuple[Array, Array, Array, int]:
     places = _plain(X.indptr, np.intc), _plain(X.indices, np.intc)
     return *places, _plain(X.data, np.float32), X.shape[1]
 

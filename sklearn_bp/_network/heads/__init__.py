@@ -17,11 +17,7 @@ __all__ = [
 ]
 
 # By the name of the loss.
-HEADS: dict[str, type[Head]] = {
-    "logistic": Sigmoids,
-    "softmax": Softmax,
-    "squared_error": SquaredError,
-    "linear": Linear,
-    "poisson": Poisson,
-    "gamma": Gamma,
+HEADS: dict[str, Head] = {
+    head.name: head
+    for head in (Sigmoids(), Softmax(), SquaredError(), Linear(), Poisson(), Gamma())
 }

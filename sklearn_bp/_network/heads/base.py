@@ -20,14 +20,14 @@ def floored_log(x: Array) -> Array:
 class Head(ABC):
     """A link and its loss. Losses work from z(L), never from a clipped h."""
 
+    name: ClassVar[str]  # of the loss, as the public equations and the files have it
     out_activation: ClassVar[str]  # the link's name, for `out_activation_`
     exclusive: ClassVar[bool] = False  # whether the outputs add up to 1
     has_log_link: ClassVar[bool] = False
 
-    @classmethod
-    def build(cls, n_outputs: int, multilabel: bool = False) -> "Head":
-        """Return the head for such an output layer."""
-        return cls()
+    def for_layer(self, n_outputs: int, multilabel: bool = False) -> "Head":
+        """Return the head with this loss for such an output layer."""
+        return self
 
     @abstractmethod
     def targets(self, stored: Array, n_outputs: int) -> Array:
@@ -72,14 +72,6 @@ class Head(ABC):
     @abstractmethod
     def deviance(self, outcome: Array, stored: Array) -> Array:
         """Return each sample's loss as scikit-learn has it. Leading axes are kept."""
-
-    @abstractmethod
-    def link(self, expected: Array) -> Array:
-        """Return a prediction on the scale of z(L), and finite."""
-
-    @abstractmethod
-    def shifted(self, expected: Array, shift: Array) -> Array:
-        """Return the prediction whose `link` is greater by `shift`."""
 
     def second_derivative(self, h: Array, j: int, k: int) -> Array:
         """Return the term's derivative in the j-th and then the k-th z(L)."""

@@ -1,14 +1,14 @@
 """The heads for classes, and how z(L) becomes classes, probabilities and decisions."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import entr, expit, softmax
 
 from ..activations import sigmoid
 from ..arrays import Allocator, Array
-from .base import Average, Head, floored_log
+from .base import Average, Head
 
 
 def _log_sigmoid(z: Array) -> Array:
@@ -39,9 +39,8 @@ class ClassHead(Head):
 
     multilabel: bool = False
 
-    @classmethod
-    def build(cls, n_outputs: int, multilabel: bool = False) -> Head:
-        return cls(multilabel)
+    def for_layer(self, n_outputs: int, multilabel: bool = False) -> Head:
+        return replace(self, multilabel=multilabel)
 
     @abstractmethod
     def log_output(self, z: Array) -> Array:
@@ -80,13 +79,6 @@ class ClassHead(Head):
 
     def deviance(self, outcome: Array, stored: Array) -> Array:
         return np.asarray(-np.log(np.maximum(outcome[..., 0, :], 1e-15)))
-
-    def link(self, expected: Array) -> Array:
-        logs = floored_log(expected)
-        return np.asarray(logs - logs.mean(axis=0))
-
-    def shifted(self, expected: Array, shift: Array) -> Array:
-        return np.asarray(softmax(floored_log(expected) + shift, axis=0))
 
     def decision_slopes(self, z: Array) -> Array:
         """Return ∂ decision_function / ∂z, as decisions × outputs × samples."""
@@ -142,7 +134,7 @@ class ClassHead(Head):
 class Sigmoids(ClassHead):
     """Σ −[y·ln h + (1 − y)·ln(1 − h)], and δ = h − y."""
 
-    out_activation = "logistic"
+    name = out_activation = "logistic"
 
     def output(self, z: Array, out: Array) -> Array:
         return sigmoid(z, out)
@@ -175,6 +167,8 @@ class Sigmoids(ClassHead):
 class SquaredError(Sigmoids):
     """½ Σ (h − y)², and δ = (h − y) ⊙ h ⊙ (1 − h)."""
 
+    name = "squared_error"
+
     def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
         h, error = empty((2, *z.shape), z.dtype)
         np.subtract(sigmoid(z, h), y, out=error)
@@ -194,13 +188,12 @@ class SquaredError(Sigmoids):
 class Softmax(ClassHead):
     """−ln h of the true class, and δ = h − y."""
 
-    out_activation = "softmax"
+    name = out_activation = "softmax"
     exclusive = True
 
-    @classmethod
-    def build(cls, n_outputs: int, multilabel: bool = False) -> Head:
+    def for_layer(self, n_outputs: int, multilabel: bool = False) -> Head:
         """Return sigmoids where there is nothing to take a softmax over."""
-        return Sigmoids(multilabel) if multilabel or n_outputs == 1 else cls()
+        return Sigmoids(multilabel) if multilabel or n_outputs == 1 else self
 
     def output(self, z: Array, out: Array) -> Array:
         return _softmax(z, out)

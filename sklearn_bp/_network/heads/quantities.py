@@ -1,6 +1,7 @@
 """The heads for regression."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ _RESOLUTION = 2.0**-26  # of normalised targets
 MAX_EXPONENT = 60
 
 
+@dataclass(frozen=True)
 class QuantityHead(Head):
     """One output per quantity."""
 
@@ -24,10 +26,11 @@ class QuantityHead(Head):
     has_negative: ClassVar[bool] = True  # whether y may be below 0
     has_zero: ClassVar[bool] = True
 
-    @classmethod
-    def refuses(cls, y: Array) -> Array:
+    def refuses(self, y: Array) -> Array:
         """Tell which values the loss is not defined for."""
-        return np.asarray((y < 0) & (not cls.has_negative) | (y == 0) & (not cls.has_zero))
+        if self.has_negative:
+            return np.zeros(y.shape, bool)
+        return y < 0 if self.has_zero else y <= 0
 
     @abstractmethod
     def offset_and_unit(self, mean: Array, spread: Array) -> tuple[Array, Array]:
@@ -72,7 +75,10 @@ class QuantityHead(Head):
 class Linear(QuantityHead):
     """h = z, with ½ Σ (h − y)² and δ = h − y."""
 
-    out_activation, metric, degree = "identity", "mean_squared_error", 2
+    name = "linear"
+    out_activation = "identity"
+    metric = "mean_squared_error"
+    degree = 2
 
     def output(self, z: Array, out: Array) -> Array:
         return np.positive(z, out=out)
@@ -94,12 +100,6 @@ class Linear(QuantityHead):
         errors = outcome - stored.T
         return np.asarray(np.square(errors, out=errors).mean(axis=-2))
 
-    def link(self, expected: Array) -> Array:
-        return expected
-
-    def shifted(self, expected: Array, shift: Array) -> Array:
-        return np.asarray(expected + shift)
-
     def offset_and_unit(self, mean: Array, spread: Array) -> tuple[Array, Array]:
         return mean, spread
 
@@ -115,7 +115,9 @@ class Linear(QuantityHead):
 class LogLink(QuantityHead):
     """h = exp(z), for a y that is never negative."""
 
-    out_activation, has_log_link, has_negative = "exp", True, False
+    out_activation = "exp"
+    has_log_link = True
+    has_negative = False
 
     def output(self, z: Array, out: Array) -> Array:
         return np.asarray(np.exp(z, out=out))
@@ -127,20 +129,13 @@ class LogLink(QuantityHead):
     def expected(self, z: Array) -> Array:
         return np.asarray(np.exp(z.clip(-MAX_EXPONENT, MAX_EXPONENT)))
 
-    def link(self, expected: Array) -> Array:
-        return floored_log(expected)
-
-    def shifted(self, expected: Array, shift: Array) -> Array:
-        return np.asarray(expected * self.expected(shift))
-
     def offset_and_unit(self, mean: Array, spread: Array) -> tuple[Array, Array]:
         return np.zeros_like(mean), mean
 
     def in_own_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
         (b, W), varies = last, spread > 0
-        return b * varies + np.log(np.where(mean > 0, mean, _ZERO)), W * varies[
-            :, np.newaxis
-        ]
+        log_mean = np.log(np.where(mean > 0, mean, _ZERO))
+        return b * varies + log_mean, W * varies[:, np.newaxis]
 
     def in_training_units(self, last: Layer, mean: Array, spread: Array) -> Layer:
         b, W = last
@@ -152,7 +147,9 @@ class LogLink(QuantityHead):
 class Poisson(LogLink):
     """Half the deviance, Σ y·ln(y/h) − y + h, and δ = h − y."""
 
-    metric, degree = "mean_poisson_deviance", 1
+    name = "poisson"
+    metric = "mean_poisson_deviance"
+    degree = 1
 
     def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
         error = self.output(z, empty(z.shape, z.dtype))
@@ -174,7 +171,10 @@ class Gamma(LogLink):
     The second derivative is y/h. `curvature` is its expected value, 1.
     """
 
-    metric, degree, has_zero = "mean_gamma_deviance", 0, False
+    name = "gamma"
+    metric = "mean_gamma_deviance"
+    degree = 0
+    has_zero = False
 
     def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
         log_ratio, excess = empty((2, *z.shape), z.dtype)

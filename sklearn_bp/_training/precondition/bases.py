@@ -5,12 +5,12 @@ bias alone; the others move the weights, and the bias to make up for the mean.
 """
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
-from ..._network.arrays import Allocator, Array
+from ..._network.arrays import Allocator, Array, DType
 from ..._network.backprop import Layer
 from ..._rows.base import Block
 from ..._rows.threads import run_blocks
@@ -44,7 +44,7 @@ class EigenBasis:
 
     @classmethod
     def build(
-        cls, mean: Array, covariance: Array, unit: Array, dtype: np.dtype[Any]
+        cls, mean: Array, covariance: Array, unit: Array, dtype: DType
     ) -> "EigenBasis":
         """Decompose the covariance of inputs·`unit`. A `unit` of 0 drops an input."""
         varies = unit > 0
@@ -62,7 +62,7 @@ class EigenBasis:
         return cls(np.concatenate([[1], np.maximum(variances, 0)]), lengths, matrix)
 
     @classmethod
-    def from_moments(cls, mean: Array, square: Array, dtype: np.dtype[Any]) -> "EigenBasis":
+    def from_moments(cls, mean: Array, square: Array, dtype: DType) -> "EigenBasis":
         """Decompose inputs that need no rescaling, given the means of a and a·aᵀ."""
         variances, axes = eigh((square - np.outer(mean, mean)).astype(dtype, copy=False))
         return cls._along(axes, mean, variances)
@@ -102,9 +102,7 @@ class EigenBasis:
 class DiagonalBasis:
     """The inputs themselves, for layers too wide to decompose."""
 
-    def __init__(
-        self, mean: Array, variance: Array, unit: Array, dtype: np.dtype[Any]
-    ) -> None:
+    def __init__(self, mean: Array, variance: Array, unit: Array, dtype: DType) -> None:
         varies = np.r_[True, unit > 0]
         self._kept = slice(None) if varies.all() else np.flatnonzero(varies)
         self._width, self._unit = len(varies), np.r_[1, unit][varies].astype(dtype)

@@ -1,12 +1,11 @@
 """The input layer's basis. Its correlations may come from a sample of the rows."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
-from ..._network.arrays import Array
+from ..._network.arrays import Array, DType
 from ..._network.backprop import Layer, accumulate, weighted_input
 from ..._network.parameters import to_layers
 from ..._rows.base import Block, Summable, Sums
@@ -18,7 +17,7 @@ _MAX_DECOMPOSED, _MAX_LOW_RANK = 1024, 4096
 _RANK = 128
 
 
-def input_basis(rows: Summable, summary: Summary, dtype: np.dtype[Any]) -> Basis:
+def input_basis(rows: Summable, summary: Summary, dtype: DType) -> Basis:
     """Return as good a basis as the number of features allows."""
     mean, spread = summary.mean, summary.spread
     # One huge feature, such as a timestamp, would drown the others' eigenvalues.
@@ -69,7 +68,7 @@ def _products(layer: Layer, block: Block) -> Sums:
 
 def _scatter(mean: Array, unit: Array, block: Block) -> Sums:
     """Sum v·vᵀ, for v = (x − mean)·unit."""
-    if not sparse.issparse(block.X):
+    if isinstance(block.X, np.ndarray):
         v = np.subtract(block.X, mean, out=block.empty(block.X.shape, mean.dtype))
         v *= unit
         return (weighted_square(v.T, block),)

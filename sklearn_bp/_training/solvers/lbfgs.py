@@ -1,7 +1,6 @@
 """scipy's L-BFGS-B, restarted now and then in freshly preconditioned coordinates."""
 
 import math
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
@@ -255,7 +254,7 @@ class _Run:
             self.stop_reason = "converged"
         elif len(costs) >= config.max_iter:
             self.stop_reason = "max_iter"
-        elif time.monotonic() > config.deadline:
+        elif config.is_out_of_time and config.is_out_of_time():
             self.stop_reason = "max_time"
         if self.stop_reason is not None or self._has_outgrown_float32():
             raise _LeaveScipy

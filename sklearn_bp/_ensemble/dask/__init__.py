@@ -1,0 +1,1 @@
+"""An ensemble on Dask. Only a Dask collection leads here, so Dask stays optional."""

@@ -1,0 +1,174 @@
+"""The training table once it is encoded, and the rows of it that a member trains on."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from .._encoder.base import Features, Located
+from .._encoder.encoder import Encoded, Encoder, side_by_side
+from .._network.arrays import Array, Product, Sparse, dense
+from .._network.network import Architecture
+from .._rows.base import Block, sampled
+from .._rows.local import BlockRows
+from .._training.precondition.bases import LeadingBasis
+from .._training.summary import Summary
+from .._training.training_set import TrainingSet
+from .features import Components
+from .targets import Targets
+
+_ROWS_PER_BLOCK = 4096
+# The preconditioner decorrelates this many directions. Its short-lived factors come from
+# this many rows.
+_LEADING, _ROWS_FOR_FACTORS = 128, 1000
+_WIDE = 1500  # slots, from which the map to the components is nearly all zeros
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodedTable:
+    """All the rows. The supervised encodings are fitted anew on each set of them."""
+
+    encoder: Encoder
+    positions: Array  # (n_rows, n_unsupervised)
+    located: list[Located]  # by each supervised encoding
+    targets: Targets
+    parts: Array  # (n_rows,) for cross-fitting
+    # Of each unsupervised encoding: without ramps, and with them if there is time.
+    features: dict[bool, list[Features]]
+
+    @classmethod
+    def of(
+        cls,
+        encoder: Encoder,
+        positions: Array,
+        located: list[Located],
+        targets: Targets,
+        parts: Array,
+        *,
+        ramps: bool,
+    ) -> Self:
+        """Work out the features from the rows that have weight."""
+        wanted = [False, True] if ramps else [False]
+        features: dict[bool, list[Features]] = {has_ramps: [] for has_ramps in wanted}
+        counted = targets.counted
+        for encoding, column in zip(encoder.unsupervised, positions.T, strict=True):
+            found = encoding.features(column[counted], wanted)
+            for has_ramps, own in zip(wanted, found, strict=True):
+                features[has_ramps].append(own)
+        return cls(
+            encoder=encoder,
+            positions=positions,
+            located=located,
+            targets=targets,
+            parts=parts,
+            features=features,
+        )
+
+    def encode(self, encoder: Encoder, rows: Array) -> Encoded:
+        """Return some rows as a fitted `encoder` would encode them if they were new."""
+        return encoder.scored(self.positions[rows], (x[rows] for x in self.located))
+
+    def fit_encoder(self, rows: Array) -> tuple[Encoder, "TableRows"]:
+        """Fit the supervised encodings on some rows, and return those rows to train on."""
+        targets = self.targets.take(rows)
+        encoder, scores = self.encoder.fit(
+            (x[rows] for x in self.located),
+            targets.mixed_down(),
+            targets.sample_weight,
+            self.parts[rows],
+        )
+        of_scores = [Features(np.eye(s.shape[1]), s.T @ s / len(s)) for s in scores]
+        return encoder, TableRows(
+            encoder=replace(encoder, supervised=[]),
+            positions=self.positions,
+            targets=self.targets,
+            index=rows,
+            scores=side_by_side(scores, len(rows)),
+            features={ramps: own + of_scores for ramps, own in self.features.items()},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableRows:
+    """Some rows in memory, as `TrainingRows`. All the members of a fold share them."""
+
+    # These three are the whole table's, so a worker is sent them once for all the folds.
+    encoder: Encoder  # without the supervised encodings, whose scores are given
+    positions: Array  # (n_table_rows, n_unsupervised)
+    targets: Targets
+    index: Array  # (n_rows,) into the table
+    scores: Array  # (n_rows, n_scores), cross-fitted
+    features: dict[bool, list[Features]]  # of every encoding, by whether they have ramps
+
+    @property
+    def m(self) -> float:
+        """The total sample weight."""
+        return float(self.targets.sample_weight[self.index].sum())
+
+    def take(self, rows: Array | slice) -> "TableRows":
+        """Return some of the rows."""
+        return replace(self, index=self.index[rows], scores=self.scores[rows])
+
+    def training_set(
+        self, components: Components, architecture: Architecture
+    ) -> TrainingSet:
+        """Return the rows behind the map to the `components`, whose moments are known."""
+        blocks, variances = self._blocks(), components.variances
+        to_leading = components.of_slots[:, :_LEADING]
+        if to_leading.shape[0] <= _WIDE:
+            to_leading = to_leading.toarray()
+        leading = dense(blocks[0].X @ to_leading)
+        basis = LeadingBasis(variances, leading.T @ leading / len(leading))
+        m = sum(block.m for block in blocks)
+        # One spread for all, so that faint directions start with no larger weights.
+        spread = np.sqrt(variances.sum() / max(len(variances), 1))
+        summary = Summary(
+            m=m,
+            mean=np.zeros(len(variances)),
+            spread=np.full(len(variances), spread),
+            target_mean=np.sum([block.total(block.y) for block in blocks], axis=0) / m,
+        )
+
+        def mapped(blocks: list[Block]) -> BlockRows:
+            return BlockRows([behind(components.of_slots, b) for b in blocks], architecture)
+
+        samples = []
+        share = _ROWS_FOR_FACTORS / len(self.index)
+        if share < 2 / 3:
+            (few,) = self.take(sampled(0, len(self.index), share))._blocks()
+            if few.m > share * m / 2:  # or else it missed the rows of most weight
+                moments = summary._replace(m=few.m)
+                samples.append(
+                    TrainingSet.known(mapped([few]), summary=moments, basis=basis)
+                )
+        return TrainingSet.known(
+            mapped(blocks), summary=summary, basis=basis, samples=samples
+        )
+
+    def _blocks(self) -> list[Block]:
+        rows = Encoded(self.positions[self.index], self.scores)
+        return list(blocks_of_slots(self.encoder, rows, self.targets.take(self.index)))
+
+
+def blocks_of_slots(encoder: Encoder, rows: Encoded, targets: Targets) -> Iterator[Block]:
+    """Yield the rows' slots and targets in float32, a block at a time."""
+    n_blocks = math.ceil(rows.n_rows / _ROWS_PER_BLOCK)
+    if n_blocks > 1 and n_blocks % 2:
+        n_blocks += 1  # an odd block would idle a thread
+    for start, stop in pairwise(rows.n_rows * i // n_blocks for i in range(n_blocks + 1)):
+        own = targets.take(slice(start, stop))
+        y, s = own.y(), own.sample_weight.astype(np.float32)
+        yield Block(
+            X=encoder.slots(rows.take(slice(start, stop))),
+            y=y.astype(np.float32) if y.dtype.kind == "f" else y,
+            sample_weight=None if (s == 1).all() else s,
+            empty=np.empty,
+        )
+
+
+def behind(of_slots: Sparse, block: Block) -> Block:
+    """Return a block of slots as one of components, without multiplying it out."""
+    return block._replace(X=Product(block.X, of_slots))

@@ -1,0 +1,1 @@
+"""BPClassifierCV and BPRegressorCV: one network, with control of the search for λ."""

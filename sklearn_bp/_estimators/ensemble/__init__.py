@@ -1,0 +1,1 @@
+"""BPEnsembleClassifier and BPEnsembleRegressor: many networks on a raw table."""

@@ -1,0 +1,1 @@
+"""BPClassifier and BPRegressor: one network each."""

@@ -1,0 +1,138 @@
+"""Between a fitted ensemble and the built-in types and arrays in which it is stored."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .._encoder.base import Encoding, Supervised, Unsupervised
+from .._encoder.encoder import Encoder
+from .._encoder.levels import Levels
+from .._encoder.profiles import Profile
+from .._ensemble.model import Ensemble
+from .._ensemble.output import Output
+from .._ensemble.quantiles import QuantileModel
+from .._forecast.curves import LevelCurves
+from .._forecast.model import Forecast, OutputForecast
+from .._forecast.seasons import Season
+from .._forecast.series import SeriesIndex
+from .._forecast.widths import Widths
+from .._network.heads import HEADS
+from .._network.stack import Stack
+from .._table.schema import Schema
+from .ensemble import ENSEMBLE_4, FORECAST_4
+from .forms import check_form, require
+from .trend import Trend, TrendForecast
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Plain: TypeAlias = dict[str, Any]
+
+
+def ensemble_to_plain(ensemble: Ensemble) -> Plain:
+    """Return it in the form `ENSEMBLE_4`."""
+    quantiles = None
+    if ensemble.quantiles:
+        stacks = list(map(_fields, ensemble.quantiles.stacks))
+        quantiles = _fields(ensemble.quantiles) | {"stacks": stacks}
+    return {
+        **_fields(ensemble.encoder.schema),
+        "encodings": [{"type": e.name} | _fields(e) for e in ensemble.encoder],
+        "stacks": list(map(_fields, ensemble.stacks)),
+        "loss": ensemble.output.head.name,
+        "_target_scale": ensemble.output.scale,
+        "ranges": quantiles,
+        "profiles": ensemble.profiles and [p._asdict() for p in ensemble.profiles],
+    }
+
+
+def ensemble_from_plain(plain: Plain) -> Ensemble:
+    """Undo `ensemble_to_plain`, unless the ensemble was damaged meanwhile."""
+    check_form(plain, ENSEMBLE_4, "_ensemble")
+    encodings = [
+        Encoding.by_name[e["type"]](**_without_type(e)) for e in plain["encodings"]
+    ]
+    quantiles = None
+    if plain["ranges"]:
+        stacks = [Stack(**stack) for stack in plain["ranges"]["stacks"]]
+        quantiles = QuantileModel(**plain["ranges"] | {"stacks": stacks})
+    ensemble = Ensemble(
+        encoder=Encoder(
+            Schema(plain["kinds"], plain["zones"]),
+            [e for e in encodings if isinstance(e, Unsupervised)],
+            [e for e in encodings if isinstance(e, Supervised)],
+        ),
+        stacks=[Stack(**stack) for stack in plain["stacks"]],
+        output=Output(HEADS[plain["loss"]], plain["_target_scale"]),
+        quantiles=quantiles,
+        profiles=plain["profiles"] and [Profile(**p) for p in plain["profiles"]],
+    )
+    require(ensemble.is_valid(), "_ensemble has parts that do not fit together")
+    return ensemble
+
+
+def forecast_to_plain(forecast: Forecast | TrendForecast) -> Plain:
+    """Return the layer around an ensemble, in the form `FORECAST_4`."""
+    if isinstance(forecast, TrendForecast):
+        return {
+            "type": "trend",
+            "time_column": forecast.time_column,
+            "trend": forecast.trend and forecast.trend._asdict(),
+            "growth": forecast.growth and forecast.growth._asdict(),
+        }
+    return {
+        "type": "smoothing",
+        "time_column": forecast.time_column,
+        "last_time": forecast.last_time,
+        "series_columns": list(map(_fields, forecast.index.columns)),
+        "series_keys": forecast.index.keys,
+        "outputs": [
+            {
+                "curves": _fields(output.curves),
+                "spreads": output.spreads,
+                "seasons": list(map(_fields, output.seasons)),
+            }
+            for output in forecast.outputs
+        ],
+        "widths": forecast.widths and _fields(forecast.widths),
+    }
+
+
+def forecast_from_plain(plain: Plain, ensemble: Ensemble) -> Forecast | TrendForecast:
+    """Undo `forecast_to_plain`, unless the forecast was damaged meanwhile."""
+    check_form(plain, FORECAST_4, "_forecast")
+    forecast: Forecast | TrendForecast
+    if plain["type"] == "trend":
+        forecast = TrendForecast(
+            ensemble=ensemble,
+            time_column=plain["time_column"],
+            trend=plain["trend"] and Trend(**plain["trend"]),
+            growth=plain["growth"] and Trend(**plain["growth"]),
+        )
+    else:
+        columns = [Levels(**column) for column in plain["series_columns"]]
+        forecast = Forecast(
+            ensemble=ensemble,
+            time_column=plain["time_column"],
+            last_time=plain["last_time"],
+            index=SeriesIndex(columns, plain["series_keys"]),
+            outputs=[
+                OutputForecast(
+                    curves=LevelCurves(**output["curves"]),
+                    spreads=output["spreads"],
+                    seasons=[Season(**season) for season in output["seasons"]],
+                )
+                for output in plain["outputs"]
+            ],
+            widths=plain["widths"] and Widths(**plain["widths"]),
+        )
+    require(forecast.is_valid(), "_forecast has parts that do not fit together")
+    return forecast
+
+
+def _fields(value: "DataclassInstance") -> Plain:
+    """Unlike `dataclasses.asdict`, copy no array."""
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _without_type(plain: Plain) -> Plain:
+    return {key: value for key, value in plain.items() if key != "type"}
