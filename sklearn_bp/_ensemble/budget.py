@@ -12,7 +12,6 @@ now = time.monotonic
 _SEARCH = 0.9
 _BEFORE_QUANTILES = 0.7
 _BEFORE_CLUSTER = 0.5
-_LEAST_FOR_SAMPLE = 0.3  # of a large table's search
 # A round of training with ramps takes about so many times as long as reading its rows.
 _RAMPS_TO_READING, _ROWS_OF_A_ROUND = 10, 20_000
 
@@ -53,17 +52,13 @@ class Budget:
 
     def for_sample(self, sampled_share: float) -> "Budget":
         """Return the part of a search that runs on this share of the rows."""
-        return Budget.from_now(self.left * max(math.sqrt(sampled_share), _LEAST_FOR_SAMPLE))
+        return Budget.from_now(self.left * math.sqrt(sampled_share))
 
     def allows_ramps(self, n_rows: int) -> bool:
         """Judge by the time that has gone into reading the table."""
         reading = self.elapsed
         one_round = _RAMPS_TO_READING * reading * min(1, _ROWS_OF_A_ROUND / n_rows)
         return self.seconds - reading > one_round
-
-    def allows_all_folds(self) -> bool:
-        """Judge likewise whether one round of training every fold would overrun."""
-        return self.elapsed <= self.seconds / 3
 
 
 @dataclass(frozen=True, kw_only=True)

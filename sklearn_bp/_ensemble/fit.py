@@ -75,12 +75,11 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
         for column, role in zip(table.columns, table.roles, strict=True)
     ]
     partition = settings.splitter.partition(table, counted, settings.rng)
-    folds = partition.folds if budget.allows_all_folds() else partition.folds[-2:]
     ramps = budget.allows_ramps(table.n_rows)
     encoded = EncodedTable.of(
         encoder, positions, located, targets, partition.parts, ramps=ramps
     )
-    validation = CrossValidation(encoded, sample_folds(folds, targets))
+    validation = CrossValidation(encoded, sample_folds(partition.folds, targets))
     warnings = [partition.warning]
 
     with Parallel(settings.n_jobs, batch_size=1) as parallel:

@@ -108,7 +108,6 @@ class Search:
         self._report = report
         first = validation.folds[0]
         self._for_sample = budget.for_sample(len(first.sample) / len(first.train))
-        self._last_round = 0.0  # its seconds
         self._families: list[_Family] = []
         self._on_all_rows: list[Candidate] = []
 
@@ -152,8 +151,7 @@ class Search:
             self._on_all_rows = self._train([request], self._budget, n_rows)
 
     def _go_on(self, propose: Callable[[_Family], _Request | None]) -> None:
-        # A round with less than half the time of the last would be of no use.
-        while self._for_sample.left >= self._last_round / 2:
+        while not self._for_sample.is_spent():
             proposals = [(family, propose(family)) for family in self._families]
             families = [family for family, request in proposals if request]
             requests = [request for _, request in proposals if request]
@@ -167,7 +165,6 @@ class Search:
         self, requests: list[_Request], budget: Budget, n_rows: int | None = None
     ) -> list[Candidate]:
         """Train a member in each fold for each request, and judge the candidates."""
-        round_ = Budget.from_now(None)
         n_folds = len(self._validation.folds)
         jobs = [self._job(r, fold, n_rows) for r in requests for fold in range(n_folds)]
         trained = self._workers.train(jobs, budget)
@@ -178,7 +175,6 @@ class Search:
             candidates.append(Candidate(config=request.config, members=members, loss=loss))
             if self._report:
                 self._report(candidates[-1])
-        self._last_round = round_.elapsed
         return candidates
 
     def _job(self, request: _Request, fold: int, n_rows: int | None) -> MemberJob:

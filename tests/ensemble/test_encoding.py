@@ -6,9 +6,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_bp._encoder.encoder import Encoder
+from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._encoder.target_means import TargetMeans
+from sklearn_bp._encoder.words import Words, count_words
 from sklearn_bp._ensemble.features import principal_components
 from sklearn_bp._network.arrays import Product
+from sklearn_bp._table.column import Column
 from sklearn_bp._table.frame import Frame
 from sklearn_bp._table.table import ColumnOptions, read_table
 
@@ -50,6 +53,41 @@ def test_components_keep_lengths_and_multiply_like_a_matrix():
     W, delta = rng.normal(size=(3, dense.shape[1])), rng.normal(size=(3, 200))
     assert_allclose(W @ lazy.T, W @ dense.T, atol=1e-5)
     assert_allclose(delta @ lazy, delta @ dense, atol=1e-4)
+
+
+def test_a_texts_score_holds_nothing_of_its_own_target():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{k}" for k in rng.integers(400, size=8)) for _ in range(300)]
+    words = count_words(Frame(np.array(texts, object)[:, np.newaxis])[0])
+    unfitted = Words.learn(0, "words", words, np.ones(300, bool), 0)
+    y, located = rng.normal(size=(1, 300)), unfitted.locate(words)
+    fitted, cross_fitted = unfitted.fit(located, y, np.ones(300), np.arange(300) % 5)
+    assert abs(np.corrcoef(cross_fitted[:, 0], y[0])[0, 1]) < 0.15
+    assert np.corrcoef(fitted.scores(located)[:, 0], y[0])[0, 1] > 0.5
+
+
+def knots_of(values, n_bins=8):
+    counted = np.ones(len(values), bool)
+    return Knots.learn(0, "value", Column("numbers", values), counted, n_bins)
+
+
+def test_a_frequent_value_has_knots_on_either_side():
+    values = np.r_[np.arange(1000.0), np.full(400, 500)]
+    assert {499, 500, 501} <= set(knots_of(values).knots)
+
+
+def test_one_odd_row_sets_no_knot():
+    assert knots_of(np.r_[np.arange(1000.0), 1e6]).knots.max() < 1000
+
+
+def test_a_missing_value_and_a_sentinel_each_get_a_feature():
+    amounts = np.arange(200.0)
+    widths = []
+    for odd in ([], [np.nan] * 20, [-9999] * 20):
+        knots = knots_of(values := np.r_[amounts, odd])
+        (features,) = knots.features(knots.locate(Column("numbers", values)), [False])
+        widths.append(len(features.covariance))
+    assert widths == [1, 2, 2]
 
 
 def test_a_row_cannot_see_its_own_target():

@@ -94,6 +94,19 @@ def test_members_stop_sooner_on_a_small_table():
     assert iterations() < 0.7 * as_if_large
 
 
+def test_duplicates_start_from_a_stronger_penalty():
+    X = normal(150, 4)
+    y = X[:, 0] + normal(150, seed=1)
+    once, thrice = (tried(np.tile(X, (n, 1)), np.tile(y, n)).alpha[0] for n in (1, 3))
+    assert thrice == 3 * once
+
+
+def test_a_column_that_is_constant_within_each_fold_has_its_importance():
+    X = np.column_stack([np.arange(400) // 100, normal(400)])
+    model = BPEnsembleRegressor(cv=KFold(4), random_state=0)
+    assert model.fit(X, X[:, 0] + X[:, 1] / 5).feature_importances_[0] > 0.5
+
+
 def test_many_outputs_get_wider_layers():
     X = normal(200, 2)
     narrow, wide = (tried(X, X @ normal(2, k)).layers[0][0] for k in (2, 11))

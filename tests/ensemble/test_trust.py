@@ -1,5 +1,6 @@
 """Explanations, drift and the out-of-fold predictions."""
 
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from unittest.mock import patch
@@ -13,7 +14,8 @@ from sklearn.metrics import log_loss
 from tables import customers, ensemble, regressor
 
 from sklearn_bp import load_model
-from sklearn_bp._ensemble import folds
+from sklearn_bp._ensemble import folds, shapley
+from sklearn_bp._table.frame import Frame
 
 X, SCORE = customers()
 X = X.assign(
@@ -68,6 +70,24 @@ def test_values_are_near_those_of_all_the_orders():
             exact[:, column] += (fitted.predict(mixed) - before).reshape(5, 8).mean(1) / 24
     error = fitted.explain(rows[:5], rows[-8:]).values - exact
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("kind", ["classes", "quantities"])
+def test_the_walks_add_up_before_anything_is_forced(kind):
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    y = 2 * rows[:, 0] - rows[:, 1]
+    fitted = ensemble().fit(rows, y > 0) if kind == "classes" else regressor().fit(rows, y)
+    predict = getattr(fitted, "predict_proba", fitted.predict)
+    row, background = np.array([[1.0, 0.5, 0]]), np.zeros((1, 3))
+    encode = partial(fitted._ensemble.encoder.encode, warn=print)
+    walked = shapley._walk(
+        fitted._ensemble, encode(Frame(row)), slice(1), encode(Frame(background)), None
+    )[:, 0, 0]
+    difference = (predict(row) - predict(background))[0]
+    assert_allclose(walked.sum(axis=0), difference, atol=1e-5)
+    values = fitted.explain(row, background).values[0].reshape(3, -1)
+    assert_allclose(values, walked, atol=1e-5)
+    assert values[0, -1] > 0 > values[1, -1]
 
 
 def test_an_equal_column_gets_zero_and_a_row_stands_alone(model):

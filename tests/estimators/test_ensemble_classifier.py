@@ -1,7 +1,6 @@
 """BPEnsembleClassifier."""
 
 import pickle
-import warnings
 from itertools import count
 from unittest.mock import patch
 
@@ -206,15 +205,6 @@ def test_a_wide_table_gets_no_ramps_if_time_is_short():
         short, long = (ensemble(max_time=limit).fit(X, y) for limit in (10, 1000))
     assert not any("bins" in words for words in short.cv_results_["encoding"])
     assert any("bins" in words for words in long.cv_results_["encoding"])
-
-
-def test_two_folds_are_trained_if_reading_took_much_of_the_time():
-    with (
-        patch.object(budget, "now", count().__next__),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        model = ensemble(cv=5, max_time=2, store_cv_predictions=True).fit(X, y)
-    assert np.isfinite(model.cv_predictions_).mean() == pytest.approx(2 / 5, abs=0.01)
 
 
 def test_short_of_time_a_long_table_goes_on_with_the_rows_that_it_can_afford():

@@ -43,7 +43,7 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
         times as long.
     max_time : float, default=None
         The seconds after which `fit` returns the best ensemble so far. The result then
-        depends on the machine's speed. If time is very short, only two folds are used.
+        depends on the machine's speed.
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         The columns of numbers that are codes, not amounts: those with a categorical
         dtype, none, or those given by name, by position or by a boolean mask. Text is
