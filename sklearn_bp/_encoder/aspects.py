@@ -8,6 +8,7 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._table.column import Column
+from .._table.readers.text import word_pattern
 from .._table.times import DAY, YEAR
 from .words import count_words, digests
 
@@ -40,8 +41,8 @@ def _nth_weekday(seconds: Array) -> Array:
     return number
 
 
-# Functions of the seconds since 1970, in UTC. They are plain arithmetic, so that NaN stays
-# NaN and the ONNX export can trace them.
+# Functions of the seconds since 1970, on the column's clock. They are plain arithmetic, so
+# that NaN stays NaN and the ONNX export can trace them.
 CALENDAR: dict[str, Callable[[Array], Array]] = {
     "hour": lambda seconds: seconds % DAY / 3600,
     "weekday": _weekday,
@@ -58,10 +59,14 @@ def _of_calendar(part: Callable[[Array], Array], column: Column) -> Column:
     return Column("numbers", part(column.numbers()))
 
 
+_WORD_IN_1_2 = (
+    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|\w+|\S"  # of that release's models
+)
 ASPECTS: dict[str, Callable[[Column], Any]] = {
     "levels": lambda column: column,
     "value": lambda column: column,
-    "words": count_words,
+    "terms": lambda column: count_words(column, word_pattern().pattern),
+    "words": partial(count_words, pattern=_WORD_IN_1_2),
     "digest": digests,
     **{name: partial(_of_calendar, part) for name, part in CALENDAR.items()},
 }

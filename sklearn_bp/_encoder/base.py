@@ -21,6 +21,14 @@ class Features(NamedTuple):
     covariance: Array  # (n_features, n_features)
 
 
+class Basis(NamedTuple):
+    """From which rows an encoding learns, and how much of them it may keep."""
+
+    counted: Array  # (n_rows,) whether each has any weight
+    n_bins: int  # for numbers
+    least_rows: int = 2  # that share a level or a word
+
+
 @dataclass(frozen=True, eq=False)
 class Encoding(ABC):
     """Turns one aspect of one column into slots. Its fields are its stored form."""
@@ -37,10 +45,8 @@ class Encoding(ABC):
 
     @classmethod
     @abstractmethod
-    def learn(
-        cls, column: int, aspect: str, values: Any, counted: Array, n_bins: int
-    ) -> Self | None:
-        """Look at the `counted` rows, and return None if they need no such encoding."""
+    def learn(cls, column: int, aspect: str, values: Any, basis: Basis) -> Self | None:
+        """Look at the counted rows, and return None if they need no such encoding."""
 
     @property
     @abstractmethod

@@ -13,7 +13,7 @@ from .._table.frame import Frame
 from .._table.schema import Schema, Warn
 from .._table.table import Table
 from .aspects import ASPECTS
-from .base import Encoding, Located, Supervised, Unsupervised
+from .base import Basis, Encoding, Located, Supervised, Unsupervised
 from .levels import Levels
 from .plans import plan_for
 
@@ -57,9 +57,10 @@ class Encoder:
         for index, (column, role) in enumerate(
             zip(table.columns, table.roles, strict=True)
         ):
+            basis = Basis(counted, n_bins, role.least_rows)
             for aspect, kind in plan_for(column, role, counted):
                 values = ASPECTS[aspect](column)
-                encoding = kind.learn(index, aspect, values, counted, n_bins)
+                encoding = kind.learn(index, aspect, values, basis)
                 if isinstance(encoding, Supervised):
                     supervised.append(encoding)
                     located.append(encoding.locate(values))
@@ -150,8 +151,6 @@ class Encoder:
 
     def is_valid(self) -> bool:
         """Tell whether encodings that were loaded are sound."""
-        if len(self.schema.kinds) != len(self.schema.zones):
-            return False
         columns = range(self.schema.n_columns)
         return all(
             e.column in columns and e.aspect in ASPECTS and e.is_valid() for e in self

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._table.column import Column
-from .base import Unsupervised
+from .base import Basis, Unsupervised
+from .rounding import rounded
 
 _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 # Up to so many values at each end are sentinels if they lie this many ranges away.
@@ -27,19 +28,18 @@ class Knots(Unsupervised):
     codes: list[int]  # the indices of the knots that are sentinels, such as −9999
 
     @classmethod
-    def learn(
-        cls, column: int, aspect: str, values: Column, counted: Array, n_bins: int
-    ) -> Self | None:
-        numbers = values.numbers()[counted]
+    def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self | None:
+        numbers, n_bins = values.numbers()[basis.counted], basis.n_bins
         if not len(numbers := numbers[~np.isnan(numbers)]):
             return None
         distinct, counts = np.unique(numbers, return_counts=True)
+        known = distinct.repeat(counts)
         below, above = (
             _sentinels(distinct, counts),
             -_sentinels(-distinct[::-1], counts[::-1]),
         )
         if not len(codes := np.concatenate([below, above])):
-            return cls(column, aspect, _knots(distinct, counts, n_bins), [])
+            return cls(column, aspect, rounded(_knots(distinct, counts, n_bins), known), [])
         low, high = below.max(initial=-np.inf), above.min(initial=np.inf)
         amounts = (low < distinct) & (distinct < high)
         distinct, counts = distinct[amounts], counts[amounts]
@@ -53,7 +53,8 @@ class Knots(Unsupervised):
             ends.append(low)
         if len(above):
             ends.append(high)
-        knots = np.unique(np.r_[_knots(distinct, counts, n_bins), ends, codes])
+        knots = rounded(np.union1d(_knots(distinct, counts, n_bins), ends), known)
+        knots = np.union1d(knots, codes)
         return cls(column, aspect, knots, np.flatnonzero(np.isin(knots, codes)).tolist())
 
     @property

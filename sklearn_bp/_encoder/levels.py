@@ -1,5 +1,6 @@
 """One-hot encoding of categories."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from .._network.arrays import Array
-from .._table.column import Column, Factor, Level
-from .._table.spelling import loosely
-from .base import Encoding, Unsupervised
+from .._table.column import Column, Level
+from .._table.readers.base import WRITTEN_MISSING
+from .base import Basis, Encoding, Unsupervised
 
 MAX_LEVELS = 64
 # How a missing value may come as text, unless that is a level.
@@ -18,7 +19,6 @@ MISSING_SPELLINGS = ["", "nan", "None", "<NA>"]
 # It is suspect if more than half of at least so many rows are unknown, where `fit` saw
 # less than this share of rare levels.
 _FEW_ROWS, _FEW_RARE = 8, 0.1
-_LOOKED_AT = 1000  # unknown levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,31 +29,38 @@ class Categorical(Encoding):
     rare_share: float  # of the rows in `fit`: those that had other levels
 
     def locate(self, values: Column) -> Array:
-        factor = values.levels()
-        return np.asarray(self._indices(factor)[factor.codes])
+        (levels, codes, former), other = values.levels(), len(self.levels)
+        found = [self.index.get(level, other) for level in levels]
+        if values.key and other in found:
+            keyed = self._index_by(values.key)
+            found = [
+                keyed.get(values.key(level), other) if index == other else index
+                for level, index in zip(levels, found, strict=True)
+            ]
+        for code, level in (former or {}).items():
+            if found[code] == other and level in self.index:
+                is_alike = type(self.levels[self.index[level]]) is type(level)
+                found[code] = self.index[level] if is_alike else other
+        return np.asarray(np.array(found)[codes])
 
     def doubt(self, values: Column, located: Array) -> str | None:
-        if self.aspect != "levels" or not (unknown := located == len(self.levels)).any():
+        if (
+            self.aspect != "levels"
+            or self.rare_share >= _FEW_RARE
+            or len(located) < _FEW_ROWS
+        ):
             return None
         levels, codes, _ = values.levels()
-        strangers = [levels[code] for code in np.unique(codes[unknown])[:_LOOKED_AT]]
-        for level in (level for level in strangers if level is not None):
-            if (key := loosely(level)) in self._loose:
-                return (
-                    f"holds {level!r:.60}, which counts as a new level, though fit saw "
-                    f"{self._loose[key]!r:.60}. If they are the same, write them alike."
-                )
-        known = len(codes) - np.count_nonzero(unknown)
-        new = len(codes) - known
-        if None in strangers:
-            new -= np.count_nonzero(codes == levels.index(None))
-        if new + known >= _FEW_ROWS and new > known and self.rare_share < _FEW_RARE:
-            return (
-                f"has levels that fit did not see in {new:,} of {len(codes):,} rows, such "
-                f"as {next(v for v in strangers if v is not None)!r:.60}. Check that it is "
-                f"written as in fit, which saw {self.levels[0]!r:.60}."
-            )
-        return None
+        is_unknown = located == len(self.levels)
+        is_new = is_unknown & np.array([level is not None for level in levels])[codes]
+        new, known = np.count_nonzero(is_new), np.count_nonzero(~is_unknown)
+        if new + known < _FEW_ROWS or new <= known:
+            return None
+        return (
+            f"has levels that fit did not see in {new:,} of {len(codes):,} rows, such "
+            f"as {levels[codes[is_new].min()]!r:.60}. Check that it is "
+            f"written as in fit, which saw {self.levels[0]!r:.60}."
+        )
 
     @cached_property
     def index(self) -> dict[Level, int]:
@@ -63,21 +70,23 @@ class Categorical(Encoding):
             return index
         return {**dict.fromkeys(MISSING_SPELLINGS, index[None]), **index}
 
-    @cached_property
-    def _loose(self) -> dict[str, Level]:
-        return {loosely(level): level for level in reversed(self.levels)}
+    def _index_by(self, key: Callable[[Level], Level]) -> dict[Level, int]:
+        """Return each level's index by its key. A column's key never changes."""
+        if not self._keyed:
+            index = {key(level): code for code, level in enumerate(self.levels)}
+            # read_csv turns a level such as "NA" into a missing value, and back it may
+            # come.
+            written = [c for k, c in index.items() if str(k).lower() in WRITTEN_MISSING]
+            if written:
+                missing = index.get(None, written[0])
+                spellings = [*WRITTEN_MISSING, "NA"] if None in index else []
+                index = dict.fromkeys([None, *spellings], missing) | index
+            self._keyed.update(index)
+        return self._keyed
 
-    def _indices(self, factor: Factor) -> Array:
-        index, other, former = self.index, len(self.levels), factor.former or {}
-        found = [index.get(level, other) for level in factor.levels]
-        for code, level in former.items():
-            if (
-                found[code] == other
-                and level in index
-                and type(self.levels[index[level]]) is type(level)
-            ):
-                found[code] = index[level]
-        return np.array(found)
+    @cached_property
+    def _keyed(self) -> dict[Level, int]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +96,8 @@ class Levels(Categorical, Unsupervised):
     name = "levels"
 
     @classmethod
-    def learn(
-        cls, column: int, aspect: str, values: Column, counted: Array, n_bins: int
-    ) -> Self:
-        return cls(column, aspect, *repeated_levels(values, counted, MAX_LEVELS))
+    def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self:
+        return cls(column, aspect, *repeated_levels(values, basis, MAX_LEVELS))
 
     @property
     def width(self) -> int:
@@ -101,14 +108,16 @@ class Levels(Categorical, Unsupervised):
 
 
 def repeated_levels(
-    values: Column, counted: Array, most: int | None = None
+    values: Column, basis: Basis, most: int | None = None
 ) -> tuple[list[Level], float]:
-    """Return those that occur twice or more, by frequency, and the share of the rest."""
+    """Return those that enough rows share, by frequency, and the share of the rest."""
     factor = values.levels()
-    codes = factor.codes[counted]
+    codes = factor.codes[basis.counted]
     counts = np.bincount(codes)
     first = np.full(len(counts), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
-    order = np.lexsort([first, -counts])[: np.count_nonzero(counts > 1)][:most]
+    order = np.lexsort([first, -counts])[: np.count_nonzero(counts >= basis.least_rows)][
+        :most
+    ]
     rare_share = float(1 - counts[order].sum() / counts.sum())
     return [factor.levels[code] for code in order], rare_share

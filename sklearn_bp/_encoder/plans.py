@@ -19,7 +19,7 @@ Plan: TypeAlias = list[tuple[str, type[Encoding]]]
 
 _AMOUNTS: Plan = [("value", Knots)]
 _CATEGORIES: Plan = [("levels", Levels), ("levels", TargetMeans)]
-_TEXT: Plan = [("words", Words), ("digest", Levels), ("digest", TargetMeans)]
+_TEXT: Plan = [("terms", Words), ("digest", Levels), ("digest", TargetMeans)]
 # By the length of the cycle, in seconds.
 _CALENDAR: dict[float, Plan] = {
     DAY: [("hour", Knots)],
@@ -40,6 +40,8 @@ LEAST_CYCLES = 1.5
 
 def plan_for(column: Column, role: Role, counted: Array) -> Plan:
     """Return the encodings to try, given which rows have any weight."""
+    if role is Role.IGNORED:
+        return []
     if role is Role.TEXT:
         return _TEXT
     if role is not Role.AMOUNT:

@@ -7,11 +7,12 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._table.column import Column, Factor
+from .._table.table import Role
 from .levels import MISSING_SPELLINGS
+from .rounding import quantiles_of, rounded
 from .words import digests
 
 _BINS = 10  # for the population stability index
-_SHARES = np.linspace(0, 1, 2 * _BINS + 1)
 _FEWEST_IN_BIN, _LEAST_SHARE = 10, 0.04  # of the rows, for a level's own bin
 _MAX_LEVELS = 50_000
 
@@ -31,28 +32,31 @@ class Profile(NamedTuple):
     """A histogram. Its last count is of the missing values."""
 
     # Quantiles, with counts below, at and above each. Or the hashes of levels, with a count
-    # for each, and one of the rows that can be expected to have new levels.
+    # for each, and one of the rows that can be expected to have new levels. A level that
+    # was only just kept has the count 1, and its rows are among those.
     keys: Array
     counts: Array
     has_order: bool
 
     @classmethod
-    def of(cls, column: Column, counted: Array, has_order: bool) -> Self:
-        """Count the rows that are `counted`."""
-        values = (column if has_order else digests(column)).numbers()[counted]
+    def of(cls, column: Column, role: Role) -> Self:
+        """Count what a reader's `for_drift` returns."""
+        values = (column if role is Role.AMOUNT else digests(column)).numbers()
         known = _ascending(values)
-        if has_order and len(known):
-            keys, rest = _quantiles(known), known[known != known[len(known) // 2]]
+        if role is Role.AMOUNT and len(known):
+            keys, rest = quantiles_of(known), known[known != known[len(known) // 2]]
             if 0 < len(rest) < len(known) / 2:  # as in a column that is mostly zeros
-                keys = np.union1d(keys, _quantiles(rest))
+                keys = np.union1d(keys, quantiles_of(rest))
+            keys = rounded(keys, known, outward=True)
             return cls(keys, _count_numbers(keys, known, len(values)), True)
         keys, counts = np.unique(known, return_counts=True)
-        kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
-        # New levels come about as often as levels that were seen once (Good and Turing).
-        new = len(known) - counts[kept][counts[kept] > 1].sum()
-        return cls(
-            keys[kept], np.r_[counts[kept], new, len(values) - len(known)] * 1.0, False
-        )
+        n_kept = min(np.count_nonzero(counts >= role.least_rows), _MAX_LEVELS)
+        kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
+        # A new row fares like one that is left out of these counts (Good and Turing).
+        is_safe = counts[kept] > role.least_rows
+        new = len(known) - counts[kept][is_safe].sum()
+        counts = np.r_[np.where(is_safe, counts[kept], 1), new, len(values) - len(known)]
+        return cls(keys[kept], counts.astype(float), False)
 
     def drift(self, column: Column) -> Drift:
         """Compare new rows."""
@@ -70,7 +74,8 @@ class Profile(NamedTuple):
             if new / now.sum() > before[-2] / n_rows:
                 before[lone] = 0
             elif len(lone):  # so few are just rare levels
-                now[lone], now[-2], before[-2] = now[lone] + new / len(lone), 0, 0
+                now[lone], now[-2] = now[lone] + new / len(lone), 0
+                before[lone], before[-2] = before[-2] / len(lone), 0
             # The rarer levels share bins, in the order of their hashes.
             alone = before >= max(_FEWEST_IN_BIN, _LEAST_SHARE * n_rows)
             alone[-2:] = True
@@ -94,15 +99,12 @@ class Profile(NamedTuple):
 
     def _count_levels(self, column: Column) -> Array:
         values = digests(column).numbers()
-        spelt = digests(Column("text", Factor(MISSING_SPELLINGS, np.arange(4)))).numbers()
+        missing = Column("text", Factor(MISSING_SPELLINGS, np.arange(4)), key=column.key)
+        spelt = digests(missing).numbers()
         codes = np.where(np.isnan(values) | np.isin(values, spelt), 1, 0) + len(self.keys)
         known = np.isin(values, self.keys)
         codes[known] = np.searchsorted(self.keys, values[known])
         return np.bincount(codes, minlength=len(self.counts))
-
-
-def _quantiles(ascending: Array) -> Array:
-    return np.unique(ascending[np.rint(_SHARES * (len(ascending) - 1)).astype(int)])
 
 
 def _group(counts: Array, n_bins: float) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._network.arrays import Array
 from .._table.column import Column
-from .base import Supervised
+from .base import Basis, Supervised
 from .levels import MAX_LEVELS, Categorical, repeated_levels
 
 # A level's mean is drawn to the overall mean as if by this many rows.
@@ -22,10 +22,8 @@ class TargetMeans(Categorical, Supervised):
     target_means: Array  # (n_levels + 1, n_scores); the last row is for rare and new levels
 
     @classmethod
-    def learn(
-        cls, column: int, aspect: str, values: Column, counted: Array, n_bins: int
-    ) -> Self | None:
-        levels, rare_share = repeated_levels(values, counted)
+    def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self | None:
+        levels, rare_share = repeated_levels(values, basis)
         unfitted = cls(column, aspect, levels, rare_share, np.empty((len(levels) + 1, 0)))
         return unfitted if len(levels) > MAX_LEVELS else None
 

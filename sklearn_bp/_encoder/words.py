@@ -12,11 +12,9 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
 from .._network.arrays import Array, Sparse
 from .._table.column import Column, Factor
-from .._table.spelling import WORD
-from .base import Supervised
+from .base import Basis, Supervised
 
 _HASHED = {"n_features": 2**22, "alternate_sign": False, "norm": None, "dtype": np.float32}
-_WORDS = HashingVectorizer(token_pattern=WORD.pattern, ngram_range=(1, 2), **_HASHED)
 _PARTS = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), **_HASHED)
 _MAX_TERMS = 300_000
 _ALPHA, _TOLERANCE, _MAX_ITER = 3.0, 0.01, 30
@@ -48,13 +46,14 @@ class Words(Supervised):
 
     @classmethod
     def learn(
-        cls, column: int, aspect: str, values: tuple[Terms, Array], counted: Array, _: int
+        cls, column: int, aspect: str, values: tuple[Terms, Array], basis: Basis
     ) -> Self | None:
-        found, hashes = values
+        (found, hashes), counted = values, basis.counted
         n_texts = np.zeros(len(hashes))
         for block in _blocks(found[counted]):
             n_texts += np.bincount(block.indices, minlength=len(hashes))
-        kept = np.argsort(-n_texts, kind="stable")[: min(np.sum(n_texts > 1), _MAX_TERMS)]
+        n_shared = np.count_nonzero(n_texts >= basis.least_rows)
+        kept = np.argsort(-n_texts, kind="stable")[: min(n_shared, _MAX_TERMS)]
         kept = kept[np.argsort(hashes[kept])]
         idf = (1 + np.log(counted.sum() / n_texts[kept])).astype(np.float32)
         unfitted = cls(column, aspect, hashes[kept], idf, np.empty((len(kept), 0)))
@@ -115,14 +114,15 @@ class Words(Supervised):
         return len(self.terms) > 0 and bool((np.diff(self.terms) > 0).all())
 
 
-def count_words(column: Column) -> tuple[Terms, Array]:
+def count_words(column: Column, pattern: str) -> tuple[Terms, Array]:
     """Return the texts' terms, with repeats damped by a logarithm, and their hashes."""
     levels, codes, _ = column.levels()
     texts = ["" if v is None else _to_bytes(v).decode() for v in levels]
+    hasher = HashingVectorizer(token_pattern=pattern, ngram_range=(1, 2), **_HASHED)
     splitter = CountVectorizer(token_pattern=r"\S+", dtype=np.float32)
     pieces = splitter.fit_transform([*texts, "."])  # it refuses to find nothing
     (words, of_words), (parts, of_parts) = (
-        _without_empty_columns(_WORDS.transform([*texts, ""])),
+        _without_empty_columns(hasher.transform([*texts, ""])),
         _without_empty_columns(_PARTS.transform(sorted(splitter.vocabulary_))),
     )
     counts = sparse.csr_array(sparse.hstack([words, pieces], format="csr"))[codes]
@@ -135,9 +135,10 @@ def count_words(column: Column) -> tuple[Terms, Array]:
 def digests(column: Column) -> Column:
     """Return a hash of each whole text, to serve as its level without being stored."""
     levels, codes, _ = column.levels()
+    keys = map(column.key, levels) if column.key else levels
     hashes = [
         None if v is None else int.from_bytes(blake2b(_to_bytes(v), digest_size=6).digest())
-        for v in levels
+        for v in keys
     ]
     return Column("numbers", Factor(hashes, codes))
 

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from .._encoder.base import Basis
 from .._encoder.encoder import Encoder
 from .._encoder.knots import Knots
 from .._inputs.features import listing
 from .._network.arrays import Array
 from .._network.heads import Poisson
 from .._table.column import Column
+from .bounds import Bounds, ends_of
 from .budget import Budget
 from .encoded import EncodedTable
 from .folds import CrossValidation, sample_folds
@@ -51,7 +53,9 @@ def calibrate(
 
     # A second, smaller ensemble learns those two outputs, with the parts as its folds.
     mean = tested.in_user_units(held_out.predictions)
-    of_mean = Knots.learn(0, "value", Column("numbers", mean[:, 0]), s > 0, _MEAN_BINS)
+    of_mean = Knots.learn(
+        0, "value", Column("numbers", mean[:, 0]), Basis(s > 0, _MEAN_BINS)
+    )
     assert of_mean
     wider = with_mean_as_input(encoder, of_mean.knots)
     positions = add_mean(wider, held_out.positions, mean)
@@ -70,11 +74,13 @@ def calibrate(
     judged, (size, chance) = validation.held_out, average.held_out.predictions
     ratios = errors[judged] / (typical * size)
     lines = [_multiple(ratios, chance.clip(max=1), s[judged], level) for level in levels]
+    y = _exact_y(tested)
     return QuantileModel(
         levels=levels,
         knots=of_mean.knots,
         stacks=stacks_of(with_fewer_members(average.picks), table, wider),
         multiples=targets.unit[0] * np.transpose(lines),
+        bounds=Bounds.learn(ends_of(y[s > 0]), y, mean[:, 0], s, levels),
     )
 
 
@@ -98,6 +104,15 @@ def weighted_quantile(values: Array, sample_weight: Array, level: float) -> floa
     return float(
         np.interp(level * (ranks[-1] + sample_weight.mean()), ranks, values[order])
     )
+
+
+def _exact_y(targets: Targets) -> Array:
+    """Return y in the user's units, in which its extremes have all their digits."""
+    y = targets.in_user_units(targets.values.T)[:, 0]
+    low, high = targets.extremes[:, 0]
+    rounding = 1e-6 * (abs(y - targets.offset[0]) + targets.unit[0])
+    y = np.where(abs(y - low) <= rounding, low, y)
+    return np.where(abs(y - high) <= rounding, high, y)
 
 
 def _multiple(ratios: Array, chance: Array, s: Array, level: float) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from .._encoder.encoder import Encoder
 from .._encoder.profiles import Profile
 from .._network.arrays import Array
 from .._rows.threads import borrowing_threads
-from .._table.table import Role, Table
+from .._table.table import Table
 from .budget import Budget, Schedule
 from .calibration import calibrate, too_few_rows
 from .encoded import EncodedTable
@@ -70,9 +70,10 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
 
     # 1. Encode the columns, and cut the rows into folds.
     encoder, positions, located = Encoder.learn(table, counted)
+    columns = zip(table.schema.readers, table.columns, table.roles, strict=True)
     profiles = [
-        Profile.of(column, counted, has_order=role is Role.AMOUNT)
-        for column, role in zip(table.columns, table.roles, strict=True)
+        Profile.of(reader.for_drift(column.take(counted)), role)
+        for reader, column, role in columns
     ]
     partition = settings.splitter.partition(table, counted, settings.rng)
     ramps = budget.allows_ramps(table.n_rows)
@@ -91,7 +92,7 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
 
         # 3. Shrink the features that are of no use.
         search.shrink_features()
-        search.go_beyond_sample()
+        search.go_beyond_sample()  # of a long table, the search saw only some rows
 
         # 4. Average the best candidates.
         average = choose_average(validation, search.candidates)
@@ -105,6 +106,7 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
 
             ensemble, held_out = refit_on_cluster(
                 settings.cluster,
+                table.roles,
                 validation,
                 search.candidates,
                 ensemble,
@@ -117,8 +119,8 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
             quantiles = calibrate(
                 encoder, held_out, levels, workers, schedule.quantiles, settings.rng
             )
-            tested = np.unique(validation.held_out)
-            warnings.append(too_few_rows(levels, targets.sample_weight[tested]))
+            test_rows = np.unique(validation.held_out)
+            warnings.append(too_few_rows(levels, targets.sample_weight[test_rows]))
 
     cv_predictions = None
     if settings.wants_cv_predictions:

@@ -5,12 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._encoder.rounding import quantiles_of, rounded
 from .._network.arrays import Array
 from .._network.heads import ClassHead, Head
 from .targets import Targets
 
 # The shares of the rows that may lie beyond a limit, and of y's deviation from its median.
 _TAILS, _MAX_CUT = np.array([0, 0.001, 0.0025, 0.005, 0.01]), 0.05
+_FINENESS = 256  # of a limit's rounding, which cuts predictions off
 
 
 class Output(NamedTuple):
@@ -26,6 +28,8 @@ class Output(NamedTuple):
         if not isinstance(targets.head, ClassHead):
             inner = offset + unit * _limits(targets, held_out, predictions)
             limits = np.where(np.isnan(inner), limits, inner.clip(*limits))
+            y = targets.in_user_units(targets.values[targets.counted].T)
+            limits = np.transpose(list(map(_rounded, limits.T, y.T)))
         if targets.head.has_log_link:
             limits = limits.clip(min=np.finfo(float).tiny)
         return cls(targets.head, np.vstack([offset, unit, limits]))
@@ -52,6 +56,17 @@ class Output(NamedTuple):
         """What nothing may go below: about zero, for an output that is never negative."""
         low = self.scale[2]
         return np.where(low < 0, -np.inf, np.minimum(low, np.finfo(float).tiny))
+
+
+def _rounded(limits: Array, y: Array) -> Array:
+    """Round a limit inward, unless several rows reach it."""
+    if not np.isfinite(limits).all():
+        return limits
+    error = 1e-7 * abs(y / 2 - y[0] / 2).max()  # y comes back from the networks' units
+    n_reaching = np.count_nonzero(abs(y[:, np.newaxis] / 2 - limits / 2) <= error, axis=0)
+    known = np.sort(np.r_[limits, y[(limits[0] < y) & (y < limits[1])]])
+    inward = rounded(quantiles_of(known), known, fineness=_FINENESS)[[0, -1]]
+    return np.where(n_reaching > 1, limits, inward)
 
 
 def _limits(targets: Targets, held_out: Array, predictions: Array) -> Array:

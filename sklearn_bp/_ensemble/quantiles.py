@@ -11,6 +11,7 @@ from .._network.heads import Poisson
 from .._network.stack import Stack
 from .._table.column import Column
 from .averaging import average, can_average
+from .bounds import Bounds
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,9 +24,9 @@ class QuantileModel:
     levels: Array  # (n_quantiles,)
     knots: Array  # (n_knots,) of the predicted mean
     stacks: list[Stack]
-    multiples: (
-        Array  # (2, n_quantiles) of the size: an intercept, and a slope in the chance
-    )
+    # (2, n_quantiles) of the size: an intercept, and a slope in the chance.
+    multiples: Array
+    bounds: Bounds | None
 
     def predict(self, encoder: Encoder, rows: Encoded, mean: Array) -> Array:
         """Return (n_rows, n_quantiles), given the ensemble's (n_rows, 1) predictions."""
@@ -37,7 +38,7 @@ class QuantileModel:
         values: Array = mean + size[:, np.newaxis] * multiples
         order = np.argsort(self.levels)
         values[:, order] = np.maximum.accumulate(values[:, order], axis=1)  # none may cross
-        return values
+        return self.bounds(values, mean) if self.bounds else values
 
     def is_valid(self, encoder: Encoder) -> bool:
         """Tell whether networks that were loaded suit the ensemble's `encoder`."""

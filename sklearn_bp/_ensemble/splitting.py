@@ -19,7 +19,7 @@ from .._inputs.splits import (
 )
 from .._network.arrays import Array
 from .._table.column import Column
-from .._table.spelling import WORD
+from .._table.readers.text import word_pattern
 from .._table.table import Role, Table
 
 N_PARTS = 5  # for cross-fitting
@@ -105,12 +105,12 @@ def make_folds(splits: list[Split], counted: Array, rng: np.random.Generator) ->
 
 def _duplicates(table: Table, y: Array, counted: Array) -> Array | None:
     """Return a number per row that its duplicates share, or None if there are too few."""
-    # An ID stays zero, since it would make every row differ.
+    # An ID or a row number stays zero, since it would make every row differ.
     matrix = np.zeros((table.n_rows, len(table.columns)), order="F")
     for index, (column, role) in enumerate(zip(table.columns, table.roles, strict=True)):
         if role is Role.AMOUNT:
             matrix[:, index] = column.numbers()
-        elif role is not Role.ID:
+        elif role not in (Role.ID, Role.IGNORED):
             matrix[:, index] = column.levels().codes
     duplicates = find_duplicates(matrix, y, counted)
     for index in np.flatnonzero(table.has_role(Role.TEXT)).tolist():
@@ -126,5 +126,5 @@ def _long_texts(column: Column) -> Array:
     is_long = np.zeros(len(levels), bool)
     if len(levels) > MAX_LEVELS:  # fewer are a list to pick from, and repeat by chance
         for code in np.flatnonzero(np.bincount(codes) > 1).tolist():
-            is_long[code] = len(WORD.findall(str(levels[code]))) >= _LONG_TEXT
+            is_long[code] = len(word_pattern().findall(str(levels[code]))) >= _LONG_TEXT
     return np.where(is_long[codes], codes, len(levels) + np.arange(len(codes)))

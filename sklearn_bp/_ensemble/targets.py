@@ -11,6 +11,7 @@ from .._inputs.regression import Regression
 from .._network.arrays import Array
 from .._network.heads import Head, QuantityHead
 
+MAX_OUTPUTS = 1000  # or classes. The time and the memory grow with them.
 # For the supervised encodings, more outputs are mixed down to this many.
 _MAX_MIXED = 8
 # A gain over the constant counts if it is two standard errors, or this share of its loss.

@@ -9,7 +9,7 @@ import numpy as np
 from .._network.arrays import Array
 from .._table.column import Column
 from .._table.frame import Frame
-from .._table.schema import as_kind
+from .._table.schema import ignore
 from .._table.table import Table
 from .._table.times import without_strays
 
@@ -48,9 +48,9 @@ class History:
         series = table.series_columns or []
         indices = [table.time_column, *series]
         X, y, sample_weight = cluster.frame.gather(indices)
-        frame, kinds = Frame(X), table.schema.kinds
+        frame, readers = Frame(X), table.schema.readers
         time, *names = (
-            as_kind(kinds[index], frame[place], frame.names[place])
+            readers[index].read(frame[place], frame.names[place], ignore)
             for place, index in enumerate(indices)
         )
         return cls(

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from .._ensemble.bounds import FAR, Bounds, ends_of
 from .._ensemble.calibration import weighted_quantile
 from .._network.arrays import Array
 from .curves import LevelCurves, interpolate
@@ -34,6 +35,7 @@ class Widths:
     widths: Array  # (n_series + 1, n_knots), at the knots of the level curves
     sizes: Array  # (n_series + 1,)
     power: float
+    bounds: Bounds | None
 
     @classmethod
     def learn(
@@ -93,6 +95,7 @@ class Widths:
             widths=np.vstack([widths.T, of_new]),
             sizes=np.append(sizes, typical_size),
             power=float(power),
+            bounds=Bounds.learn(_lasting_ends(panel), panel.y[rows], mean, s, levels),
         )
 
     def around(
@@ -106,7 +109,17 @@ class Widths:
         if curves.is_relative:
             widths = widths * _shape(mean, sizes, self.power)
         values = mean[:, np.newaxis] + np.outer(widths, self.multiples)
+        if self.bounds:
+            values = self.bounds(values, mean[:, np.newaxis])
         return np.asarray(values.clip(min=0) if curves.is_relative else values)
+
+
+def _lasting_ends(panel: Panel) -> Array:
+    """Return a floor and a ceiling that both halves of the time reach, unlike a trend."""
+    middle = np.median(panel.times)
+    earlier = ends_of(panel.y[panel.times <= middle])
+    later = ends_of(panel.y[panel.times >= middle])
+    return np.where(earlier == later, later, [-FAR, FAR])
 
 
 class _ScaleFit:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .ensemble import ENSEMBLE_3, from_version_2
-from .forms import check_form
+from .ensemble import from_version_2, from_version_3
 from .trend import split_off_trend
 
 VERSION = 4
@@ -177,7 +176,7 @@ def check_version(version: object) -> None:
 def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Return today's `vars` for the stored ones of any version.
 
-    A later parameter takes its default, which must keep the old behaviour anyway.
+    A later parameter takes its default, unless that would change the old behaviour.
     """
     state = dict(state)
     version = state.pop(STAMP, 1)
@@ -188,13 +187,13 @@ def upgrade(state: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, 
             state["_loo_loss"] = np.nan
     if version < 3 and "_ensemble" in state:
         state["_ensemble"] = from_version_2(state)
+        state["text_features"] = None
         state["is_text_"] = np.zeros_like(state["is_categorical_"])
     if version < 4 and "_alpha" in state:
         trained_with = state.pop("_alpha")  # 0 for weights from `from_thetas`
         state["alpha_"] = trained_with if state["loss_curve_"] else float(state["alpha"])
     if version < 4 and "_ensemble" in state:
-        check_form(state["_ensemble"], ENSEMBLE_3, "_ensemble")
-        state["_ensemble"] = dict(state["_ensemble"])
+        state["_ensemble"] = from_version_3(state["_ensemble"])
         state["_forecast"] = split_off_trend(state["_ensemble"])
         if "classes_" not in state:
             state["series_features_"] = []

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .forms import Floats, Integers, Maybe, OneOf
+from .forms import Floats, Integers, Maybe, OneOf, check_form, require
 
 _LEVELS = {"levels": [(str, int, float, NoneType)], "rare_share": float}
 _OF_COLUMN = {"column": int, "aspect": str}
@@ -55,9 +55,25 @@ ENSEMBLE_3 = {
 }
 
 # In version 4 the ensemble knows nothing of time. A forecast is stored beside it.
-_TIME_IN_3 = ("time_column", "trend", "growth")
-ENSEMBLE_4 = {key: form for key, form in ENSEMBLE_3.items() if key not in _TIME_IN_3} | {
-    "ranges": Maybe({key: form for key, form in _RANGES.items() if key not in _TIME_IN_3})
+# Each column has a reader.
+_GONE_IN_4 = ("time_column", "trend", "growth", "kinds", "zones")
+_KINDS = {"numbers", "text", "text and numbers", "dates", "durations", "gaps"}
+_READER = OneOf(
+    ignored={},
+    numbers={"decimal_mark": {"", ".", ","}, "unit": str},
+    durations={"has_minutes_first": bool},
+    dates={"first": {"", "day", "month", "year"}, "zone": str, "offsets": [float]},
+    categories={"kind": _KINDS, "short_code": int, "keeps_zeros": bool},
+    text={},
+    old={"kind": _KINDS, "zone": {"", "naive", "zoned"}},
+)
+_BOUNDS = Maybe({"ends": Floats(2), "cuts": Floats(2, "levels")})
+ENSEMBLE_4 = {key: form for key, form in ENSEMBLE_3.items() if key not in _GONE_IN_4} | {
+    "readers": [_READER],
+    "ranges": Maybe(
+        {key: form for key, form in _RANGES.items() if key not in _GONE_IN_4}
+        | {"bounds": _BOUNDS}
+    ),
 }
 _CURVES = {
     "is_relative": bool,
@@ -72,6 +88,7 @@ _WIDTHS = {
     "widths": Floats("series", "knots"),
     "sizes": Floats("series"),
     "power": float,
+    "bounds": _BOUNDS,
 }
 FORECAST_4 = OneOf(
     smoothing={
@@ -86,6 +103,20 @@ FORECAST_4 = OneOf(
 )
 
 _ONE_HOT_IN_2 = 64  # levels
+
+
+def from_version_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Return an ensemble with readers. It still holds its trend."""
+    check_form(old, ENSEMBLE_3, "_ensemble")
+    new = dict(old)
+    kinds, zones = new.pop("kinds"), new.pop("zones")
+    require(len(kinds) == len(zones), "_ensemble has parts that do not fit together")
+    new["readers"] = [
+        {"type": "old", "kind": kind, "zone": zone}
+        for kind, zone in zip(kinds, zones, strict=True)
+    ]
+    new["ranges"] = old["ranges"] and old["ranges"] | {"bounds": None}
+    return new
 
 
 def from_version_2(state: dict[str, Any]) -> dict[str, Any]:

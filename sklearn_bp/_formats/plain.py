@@ -7,6 +7,7 @@ from .._encoder.base import Encoding, Supervised, Unsupervised
 from .._encoder.encoder import Encoder
 from .._encoder.levels import Levels
 from .._encoder.profiles import Profile
+from .._ensemble.bounds import Bounds
 from .._ensemble.model import Ensemble
 from .._ensemble.output import Output
 from .._ensemble.quantiles import QuantileModel
@@ -17,9 +18,16 @@ from .._forecast.series import SeriesIndex
 from .._forecast.widths import Widths
 from .._network.heads import HEADS
 from .._network.stack import Stack
+from .._table.readers.base import Ignored, Reader
+from .._table.readers.dates import Dates
+from .._table.readers.durations import Durations
+from .._table.readers.levels import Categories
+from .._table.readers.numbers import Numbers
+from .._table.readers.text import FreeText
 from .._table.schema import Schema
 from .ensemble import ENSEMBLE_4, FORECAST_4
 from .forms import check_form, require
+from .old_columns import OldColumn
 from .trend import Trend, TrendForecast
 
 if TYPE_CHECKING:
@@ -27,15 +35,20 @@ if TYPE_CHECKING:
 
 Plain: TypeAlias = dict[str, Any]
 
+_READERS: dict[str, type[Reader]] = {
+    kind.name: kind
+    for kind in (Ignored, Numbers, Durations, Dates, Categories, FreeText, OldColumn)
+}
+
 
 def ensemble_to_plain(ensemble: Ensemble) -> Plain:
     """Return it in the form `ENSEMBLE_4`."""
     quantiles = None
     if ensemble.quantiles:
         stacks = list(map(_fields, ensemble.quantiles.stacks))
-        quantiles = _fields(ensemble.quantiles) | {"stacks": stacks}
+        quantiles = _with_plain_bounds(_fields(ensemble.quantiles)) | {"stacks": stacks}
     return {
-        **_fields(ensemble.encoder.schema),
+        "readers": [{"type": r.name} | _fields(r) for r in ensemble.encoder.schema.readers],
         "encodings": [{"type": e.name} | _fields(e) for e in ensemble.encoder],
         "stacks": list(map(_fields, ensemble.stacks)),
         "loss": ensemble.output.head.name,
@@ -51,13 +64,14 @@ def ensemble_from_plain(plain: Plain) -> Ensemble:
     encodings = [
         Encoding.by_name[e["type"]](**_without_type(e)) for e in plain["encodings"]
     ]
+    readers = [_READERS[r["type"]](**_without_type(r)) for r in plain["readers"]]
     quantiles = None
     if plain["ranges"]:
         stacks = [Stack(**stack) for stack in plain["ranges"]["stacks"]]
-        quantiles = QuantileModel(**plain["ranges"] | {"stacks": stacks})
+        quantiles = QuantileModel(**_with_bounds(plain["ranges"] | {"stacks": stacks}))
     ensemble = Ensemble(
         encoder=Encoder(
-            Schema(plain["kinds"], plain["zones"]),
+            Schema(readers),
             [e for e in encodings if isinstance(e, Unsupervised)],
             [e for e in encodings if isinstance(e, Supervised)],
         ),
@@ -93,7 +107,7 @@ def forecast_to_plain(forecast: Forecast | TrendForecast) -> Plain:
             }
             for output in forecast.outputs
         ],
-        "widths": forecast.widths and _fields(forecast.widths),
+        "widths": forecast.widths and _with_plain_bounds(_fields(forecast.widths)),
     }
 
 
@@ -123,7 +137,7 @@ def forecast_from_plain(plain: Plain, ensemble: Ensemble) -> Forecast | TrendFor
                 )
                 for output in plain["outputs"]
             ],
-            widths=plain["widths"] and Widths(**plain["widths"]),
+            widths=plain["widths"] and Widths(**_with_bounds(plain["widths"])),
         )
     require(forecast.is_valid(), "_forecast has parts that do not fit together")
     return forecast
@@ -132,6 +146,14 @@ def forecast_from_plain(plain: Plain, ensemble: Ensemble) -> Forecast | TrendFor
 def _fields(value: "DataclassInstance") -> Plain:
     """Unlike `dataclasses.asdict`, copy no array."""
     return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _with_plain_bounds(plain: Plain) -> Plain:
+    return plain | {"bounds": plain["bounds"] and plain["bounds"]._asdict()}
+
+
+def _with_bounds(plain: Plain) -> Plain:
+    return plain | {"bounds": plain["bounds"] and Bounds(**plain["bounds"])}
 
 
 def _without_type(plain: Plain) -> Plain:

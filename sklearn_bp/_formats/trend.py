@@ -102,7 +102,6 @@ def split_off_trend(ensemble: dict[str, Any]) -> dict[str, Any] | None:
     time_column, trend = ensemble.pop("time_column"), ensemble.pop("trend")
     ranges, growth = ensemble["ranges"], None
     if ranges:
-        ranges = ensemble["ranges"] = dict(ranges)
         growth = ranges.pop("growth")
         # Its networks did not see the time's slots. Now they do, with weights of zero.
         start = 0

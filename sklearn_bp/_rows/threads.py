@@ -10,11 +10,10 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -47,6 +46,44 @@ class _Scratch(threading.local):
         return np.ndarray(shape, dtype, buffer)
 
 
+class _Task(Generic[_T]):
+    """A job that is run by a helper, unless the caller takes it back first.
+
+    Not a `Future`, whose condition Ctrl-C can leave half released.
+    """
+
+    def __init__(self, job: Callable[[], _T]) -> None:
+        self._job = job
+        self._claims: dict[str, str] = {}  # setdefault is atomic, and may be repeated
+        self._running = threading.Lock()
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        """Do the job, as a helper."""
+        with self._running:
+            if self._claims.setdefault("by", "helper") == "helper":
+                try:
+                    self._value = self._job()
+                except BaseException as error:
+                    self._error = error
+
+    def cancel(self) -> bool:
+        """Take the job back, and tell whether that was in time."""
+        return self._claims.setdefault("by", "caller") == "caller"
+
+    def wait(self) -> None:
+        """Return once no helper is at it."""
+        with self._running:
+            pass
+
+    def result(self) -> _T:
+        """Return or raise what the helper got."""
+        self.wait()
+        if self._error:
+            raise self._error
+        return self._value
+
+
 class Team:
     """The calling thread and its helpers. The caller does whatever no helper takes up."""
 
@@ -55,9 +92,7 @@ class Team:
         self._scratch = _Scratch()
         # Not an executor, which refuses work once the main thread has ended.
         self._helpers: list[threading.Thread] = []
-        self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = (
-            SimpleQueue()
-        )
+        self._queue: SimpleQueue[_Task[Any] | None] = SimpleQueue()
 
     def run(
         self, job: Callable[[int, Allocator], None], count: int, single_thread: bool = False
@@ -65,29 +100,29 @@ class Team:
         """Call `job` on 0 … count − 1. No thread still works when this ends."""
         waiting = list(reversed(range(count)))
         n_helpers = 0 if single_thread else min(self.size, count) - 1
-        futures = []
+        tasks = []
         try:
             for _ in range(n_helpers):
-                futures.append(self._submit(partial(self._work, job, waiting)))
+                tasks.append(self._submit(partial(self._work, job, waiting)))
             self._work(job, waiting)
         finally:
             waiting.clear()
             # A helper that has not started is busy with another fit.
-            started = [future for future in futures if not future.cancel()]
-            for future in started:
-                future.exception()  # waits
-        for future in started:
-            future.result()
+            started = [task for task in tasks if not task.cancel()]
+            for task in started:
+                task.wait()
+        for task in started:
+            task.result()
 
     @contextmanager
     def meanwhile(self, job: Callable[[], float]) -> Iterator[Callable[[], float]]:
         """Start `job` on a helper, and yield a function that returns its result."""
-        future = self._submit(np.errstate(all="ignore")(job))
+        task = self._submit(np.errstate(all="ignore")(job))
         try:
-            yield lambda: job() if future.cancel() else future.result()
+            yield lambda: job() if task.cancel() else task.result()
         finally:
-            if not future.cancel():
-                future.exception()  # waits
+            if not task.cancel():
+                task.wait()
 
     def dismiss(self) -> None:
         """End the helpers."""
@@ -97,26 +132,22 @@ class Team:
             if helper.is_alive():
                 helper.join()
 
-    def _submit(self, job: Callable[[], _T]) -> Future[_T]:
+    def _submit(self, job: Callable[[], _T]) -> _Task[_T]:
         if len(self._helpers) < self.size - 1:
             helper = threading.Thread(target=self._help, name="sklearn_bp", daemon=True)
             self._helpers.append(helper)
             with suppress(RuntimeError):  # a platform without threads
                 helper.start()
-        future: Future[_T] = Future()
+        task = _Task(job)
         if any(helper.ident for helper in self._helpers):
-            self._queue.put((future, job))
-        return future
+            self._queue.put(task)
+        return task
 
     def _help(self) -> None:
         blas.hold_to_one([x for x in blas.libraries() if blas.is_per_thread(x)])
-        for future, job in iter(self._queue.get, None):
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(job())
-                except BaseException as error:
-                    future.set_exception(error)
-            del future, job  # which may hold a whole data set
+        for task in iter(self._queue.get, None):
+            task.run()
+            del task  # which may hold a whole data set
 
     def _work(self, job: Callable[[int, Allocator], None], waiting: list[int]) -> None:
         # Overflow is either harmless, as in the sigmoid, or shows in the result.

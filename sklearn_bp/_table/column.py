@@ -1,6 +1,6 @@
 """One column's values, whatever frame library held them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +10,7 @@ from .._network.arrays import Array
 
 # One value of a categorical column. None is the missing value, and 1 is the same as 1.0.
 Level: TypeAlias = str | int | float | None
+Name: TypeAlias = str | int  # of a column
 
 
 class Factor(NamedTuple):
@@ -33,13 +34,21 @@ class Column:
     # "numbers", "text", "text and numbers", "dates" or "durations". A column in which every
     # value is missing has the kind "gaps".
     kind: str
-    # (n_rows,) numbers, with NaN where missing; dates are seconds since 1970 in UTC. Or the
-    # levels of anything that was held as objects.
+    # (n_rows,) numbers, with NaN where missing; dates are seconds since 1970, in UTC if
+    # they have `offsets`. Or the levels of anything that was held as objects.
     values: Array | Factor
     _: KW_ONLY
     is_category: bool = False  # by its dtype
-    zone: str = ""  # of dates: "naive", "zoned", or empty for UTC
+    # Of dates that have a zone: (n_rows,) each one's seconds ahead of UTC, and any name of
+    # it.
+    offsets: Array | None = None
+    zone: str = ""
+    # Of categories: gives what the spellings of one level have in common.
+    key: Callable[[Level], Level] | None = None
     exact: Array | None = None  # (n_rows,) the dates or durations themselves
+
+    def __len__(self) -> int:
+        return len(self.values.codes if isinstance(self.values, Factor) else self.values)
 
     @property
     def is_text(self) -> bool:
@@ -60,4 +69,5 @@ class Column:
         """Return some of the rows."""
         if isinstance(self.values, Factor):
             return replace(self, values=self.values._replace(codes=self.values.codes[rows]))
-        return replace(self, values=self.values[rows], exact=None)
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return replace(self, values=self.values[rows], offsets=offsets, exact=None)

@@ -1,25 +1,29 @@
 """The training table: its columns, and what each one is taken for."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 from numbers import Integral
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._inputs.features import listing
 from .._network.arrays import Array
-from .cautions import find_fault_in_text, has_too_many_digits, word_faults
-from .column import Column
+from . import identifiers
+from .column import Column, Name
 from .frame import NOT_DENSE, Frame
-from .schema import Schema
-from .spelling import read_dates
-from .times import are_years_and_weeks, stamps_as_dates, without_strays
+from .readers.base import Cells, Ignored, Reader, Warn
+from .readers.dates import Dates
+from .readers.durations import Durations
+from .readers.levels import Categories
+from .readers.numbers import Numbers, refuse_mixed_units
+from .readers.text import FreeText, is_prose
+from .schema import Schema, ignore
+from .times import are_years_and_weeks, may_be_stamps, stamps_as_dates, without_strays
 
 MAX_COLUMNS = 20_000
-_LEVELS_OF_TEXT = 64  # text_features="auto" takes text with more for free text
+_LOOKED_AT = 1000  # rows, for digits that a float loses
 
 # Names, positions or a boolean mask; or None, or a word such as "auto".
 ColumnNames: TypeAlias = str | Iterable[str | int | bool] | None
@@ -30,8 +34,14 @@ class Role(Enum):
 
     AMOUNT = "amount"  # numbers, dates or durations, whose order counts
     CATEGORY = "category"
-    ID = "id"  # a category that differs in nearly every row
+    ID = "id"  # a category that names a row or a person
     TEXT = "text"
+    IGNORED = "ignored"
+
+    @property
+    def least_rows(self) -> int:
+        """How many rows must share a value or a word for a model to keep it."""
+        return identifiers.LEAST_SHARED if self in (Role.ID, Role.TEXT) else 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +49,7 @@ class ColumnOptions:
     """The estimator's parameters that name columns."""
 
     categorical_features: ColumnNames = "from_dtype"
-    text_features: ColumnNames = None
+    text_features: ColumnNames = "auto"
     time_feature: str | int | None = None
     series_features: ColumnNames = None
 
@@ -65,17 +75,13 @@ class ColumnOptions:
 class Table:
     """The columns of `fit`, read."""
 
+    schema: Schema
     columns: list[Column]
     roles: list[Role]
     n_rows: int
     time_column: int | None
     series_columns: list[int] | None  # None if they are still to be found
     warnings: list[str]
-
-    @property
-    def schema(self) -> Schema:
-        """What new rows must hold."""
-        return Schema([c.kind for c in self.columns], [c.zone for c in self.columns])
 
     def times_of(self, counted: Array) -> Array:
         """Return the time column's (n_rows,) values, with NaN in the rows not `counted`."""
@@ -88,38 +94,57 @@ class Table:
 
     def with_series(self, columns: list[int]) -> "Table":
         """Return the table in which these columns name the series, as categories."""
-        roles = [
-            Role.CATEGORY if index in columns else role
-            for index, role in enumerate(self.roles)
-        ]
-        return replace(self, roles=roles, series_columns=columns)
+        readers, values, roles = (
+            list(self.schema.readers),
+            list(self.columns),
+            list(self.roles),
+        )
+        for index in columns:
+            if roles[index] is Role.AMOUNT:
+                readers[index] = Categories.learn(values[index])
+                values[index] = readers[index].read(values[index], index, ignore)
+            roles[index] = Role.CATEGORY
+        return replace(
+            self,
+            schema=Schema(readers),
+            columns=values,
+            roles=roles,
+            series_columns=columns,
+        )
+
+
+class _Read(NamedTuple):
+    reader: Reader
+    column: Column
+    role: Role
 
 
 def read_table(frame: Frame, options: ColumnOptions) -> Table:
-    """Read every column, and decide its role."""
+    """Learn how to read each column, read it, and decide its role."""
     categorical, text, time, series = options.find_in(frame)
-    columns, roles = [], []
-    faults: dict[str, list[str | int]] = defaultdict(list)
+    warnings: list[str] = []
+    warn, read = warnings.append, []
     for index, (name, column) in enumerate(zip(frame.names, frame, strict=True)):
         if index in time:
-            column, role, fault = _read_time(column, name)
+            read.append(_read_time(column, name, warn))
         elif index in text:
-            column, role, fault = _read_free_text(column, name)
+            if not column.is_text and column.kind != "gaps":
+                raise ValueError(
+                    f"text_features names {name!r}, which holds {column.kind}."
+                )
+            read.append(_with(FreeText(), column, Role.TEXT, name, warn))
         elif index in categorical or index in series:
-            column, role, fault = _read_category(column)
+            read.append(_with(Categories.learn(column), column, Role.CATEGORY, name, warn))
         else:
-            column, role, fault = _read_unnamed(column, name, options)
-        columns.append(column)
-        roles.append(role)
-        if fault:
-            faults[fault].append(name)
+            read.append(_read_unnamed(column, name, options, frame.shape[1] > 1, warn))
     return Table(
-        columns=columns,
-        roles=roles,
-        n_rows=frame.shape[0],
+        schema=Schema([each.reader for each in read]),
+        columns=[each.column for each in read],
+        roles=[each.role for each in read],
+        n_rows=frame.n_rows,
         time_column=min(time, default=None),
         series_columns=None if isinstance(options.series_features, str) else sorted(series),
-        warnings=list(word_faults(faults)),
+        warnings=warnings,
     )
 
 
@@ -135,60 +160,111 @@ def _check_size(frame: Frame) -> None:
         )
 
 
-# A column as it was read, its role, and the key of any warning in `cautions`.
-_Read = tuple[Column, Role, str | None]
+def _with(reader: Reader, column: Column, role: Role, name: Name, warn: Warn) -> _Read:
+    return _Read(reader, reader.read(column, name, warn), role)
 
 
-def _read_time(column: Column, name: str | int) -> _Read:
-    if column.is_text:
-        column = read_dates(column, name)
-    elif column.kind == "numbers":
+def _read_unnamed(
+    column: Column, name: Name, options: ColumnOptions, has_others: bool, warn: Warn
+) -> _Read:
+    """Read a column that no option names."""
+    if column.kind == "gaps":
+        return _Read(Ignored(), column, Role.IGNORED)
+    is_coded = column.is_category and isinstance(options.categorical_features, str)
+    amount = _read_amount(column, name, warn, is_coded=is_coded)
+    if amount is None:
+        return _read_text(column, name, isinstance(options.text_features, str), warn)
+    if amount.column.kind == "numbers":
+        if identifiers.is_named_as_row_number(amount.column, name):
+            return _Read(Ignored(), column, Role.IGNORED)
+        if has_others and identifiers.counts_the_rows(column, name):
+            warn(
+                f"Column {name!r} counts the rows, so it is not used. If it is a time, "
+                "name it in time_feature. If it is an amount, convert it to floats."
+            )
+            return _Read(Ignored(), column, Role.IGNORED)
+    _warn_of_lost_digits(amount.column, name, warn)
+    return amount
+
+
+def _read_amount(column: Column, name: Name, warn: Warn, *, is_coded: bool) -> _Read | None:
+    """Read dates, numbers or durations. If `is_coded`, its dtype is categorical."""
+    if is_coded and column.kind == "numbers":
+        return None
+    is_number = column.kind == "numbers"
+    if column.is_text or column.kind == "dates" or (is_number and may_be_stamps(column)):
+        dates = Dates.learn(column, name, warn)
+        if dates:
+            return _Read(*dates, Role.AMOUNT)
+    reader: Reader | None = None
+    if not column.is_text:
+        reader = Durations() if column.kind == "durations" else Numbers()
+    elif not is_coded and not identifiers.is_personal(column):
+        reader = Numbers.learn(column) or Durations.learn(column)
+        if reader is None:
+            refuse_mixed_units(column, name)
+    return None if reader is None else _with(reader, column, Role.AMOUNT, name, warn)
+
+
+def _read_text(column: Column, name: Name, finds_prose: bool, warn: Warn) -> _Read:
+    """Read a column that holds no amounts."""
+    read = _with(Categories.learn(column), column, Role.CATEGORY, name, warn)
+    if not column.is_text:
+        return read
+    if is_prose(read.column):
+        if finds_prose:
+            return _with(FreeText(), column, Role.TEXT, name, warn)
+        return read._replace(role=Role.ID)
+    if identifiers.is_nearly_unique(read.column):
+        warn(
+            f"The text in column {name!r} differs in every row, or nearly, like an ID. "
+            f"Only values that {identifiers.LEAST_SHARED} rows share are used. If its "
+            "words matter, name it in text_features."
+        )
+        return read._replace(role=Role.ID)
+    return read._replace(role=Role.ID) if identifiers.is_personal(read.column) else read
+
+
+def _read_time(column: Column, name: Name, warn: Warn) -> _Read:
+    if column.kind == "numbers":
         column = stamps_as_dates(column) or column
-    times = column.numbers()
-    if column.kind == "numbers" and are_years_and_weeks(times):
+    read = _read_amount(column, name, warn, is_coded=False)
+    if read is None:
+        example = next(level for level in Cells(column).levels if level is not None)
+        raise ValueError(
+            f"Column {name!r} must hold dates or numbers, as the time_feature, but it "
+            f"holds text such as {example!r:.60}. Convert it, as with pandas.to_datetime."
+        )
+    times = read.column.numbers()
+    if read.column.kind == "numbers" and are_years_and_weeks(times):
         raise ValueError(
             f"The times in column {name!r} look like YYYYWW, which leaps at the end of a "
             "year. Convert them to dates, or to a count of weeks."
         )
-    fault = "digits" if has_too_many_digits(column) else None
+    _warn_of_lost_digits(read.column, name, warn)
     kept = without_strays(times)
     if (np.isnan(kept) & np.isfinite(times)).any():
-        fault = "strays"
-    return replace(column, values=kept), Role.AMOUNT, fault
+        warn(
+            f"A few times in column {name!r} lie far from all the others, like typing "
+            "errors or placeholders, so they were read as missing. Correct them, or "
+            "leave them empty."
+        )
+    return read._replace(column=replace(read.column, values=kept))
 
 
-def _read_free_text(column: Column, name: str | int) -> _Read:
-    if not column.is_text and column.kind != "gaps":
-        raise ValueError(f"text_features names {name!r}, which holds {column.kind}.")
-    return column, Role.TEXT, None
-
-
-def _read_category(column: Column) -> _Read:
-    if column.is_text and find_fault_in_text(column, meant_as_levels=True) == "ids":
-        return column, Role.ID, "ids"
-    return column, Role.CATEGORY, None
-
-
-def _read_unnamed(column: Column, name: str | int, options: ColumnOptions) -> _Read:
-    if column.is_text:
-        try:
-            column = read_dates(column, name)
-        except ValueError:
-            return _read_other_text(column, isinstance(options.text_features, str))
-    from_dtype = isinstance(options.categorical_features, str)
-    if from_dtype and column.is_category and column.kind == "numbers":
-        return column, Role.CATEGORY, None
-    return column, Role.AMOUNT, "digits" if has_too_many_digits(column) else None
-
-
-def _read_other_text(column: Column, finds_free_text: bool) -> _Read:
-    fault = find_fault_in_text(column, meant_as_levels=False)
-    has_many_levels = len(column.levels().levels) > _LEVELS_OF_TEXT
-    if finds_free_text and (fault in ("prose", "ids") or (has_many_levels and not fault)):
-        return column, Role.TEXT, None
-    if column.is_category and fault == "numbers":  # the dtype says that they are codes
-        fault = None
-    return column, Role.ID if fault == "ids" else Role.CATEGORY, fault
+def _warn_of_lost_digits(column: Column, name: Name, warn: Warn) -> None:
+    """Warn if most of the column's distinct values are the same as floats."""
+    exact = column.values if column.exact is None else column.exact
+    if isinstance(exact, np.ndarray) and (exact.itemsize < 8 or exact.dtype.kind == "f"):
+        return
+    exact = exact if isinstance(exact, np.ndarray) else exact.codes
+    n_floats = len(np.unique(column.numbers()[:_LOOKED_AT]))
+    if 2 * n_floats <= len(np.unique(exact[:_LOOKED_AT])):
+        warn(
+            f"The values in column {name!r} differ only in digits that float64 cannot "
+            "hold. Subtract the smallest from them or, if they are codes, name them in "
+            "categorical_features."
+        )
 
 
 def _named(option: str, given: ColumnNames, frame: Frame) -> set[int]:

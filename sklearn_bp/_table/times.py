@@ -1,4 +1,4 @@
-"""The column that `time_feature` names: dates spelt as numbers, and mistyped times."""
+"""Dates that are spelt as numbers, and mistyped times."""
 
 import numpy as np
 
@@ -26,7 +26,13 @@ def stamps_as_dates(column: Column) -> Column | None:
         return None
     seconds = np.full(len(stamps), np.nan)
     seconds[is_known] = days.astype(np.int64) * DAY
-    return Column("dates", seconds, zone="naive")
+    return Column("dates", seconds)
+
+
+def may_be_stamps(column: Column) -> bool:
+    """Tell quickly whether most of the first numbers are of the size of 20241231."""
+    first = column.take(np.arange(min(len(column), 20))).numbers()
+    return bool(np.mean((first > 19e6) & (first < 21e6)) > np.mean(~np.isnan(first)) / 2)
 
 
 def are_years_and_weeks(times: Array) -> bool:

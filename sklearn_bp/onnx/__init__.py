@@ -1,5 +1,6 @@
 """Export to ONNX. This needs the `onnx` extra."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,9 @@ try:
     from . import _check, _inputs
     from ._estimators import close, emit, exceeds_float32, first_steps, leaves_of
     from ._graph import Graph, Value
-    from ._registration import register
 except ImportError as error:
     raise ImportError(
-        "sklearn_bp.onnx needs skl2onnx, onnx and onnxruntime. Install sklearn_bp's 'onnx' "
-        "extra."
+        "sklearn_bp.onnx needs onnx and onnxruntime. Install sklearn_bp's 'onnx' extra."
     ) from error
 
 __all__ = ["to_onnx"]
@@ -105,6 +104,9 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     exported = node.to_model(inputs, outputs)
     _check.check(exported, feed, expected, model)
 
-    for kind in {type(leaf) for leaf in leaves if isinstance(leaf, NetworkPredictor)}:
-        register(kind)
+    with suppress(ImportError):  # then no one can call skl2onnx's own functions either
+        from ._registration import register
+
+        for kind in {type(leaf) for leaf in leaves if isinstance(leaf, NetworkPredictor)}:
+            register(kind)
     return exported

@@ -9,9 +9,10 @@ import numpy as np
 from .._encoder.aspects import CALENDAR
 from .._encoder.base import Encoding
 from .._encoder.knots import Knots
-from .._encoder.levels import Categorical, Levels
+from .._encoder.levels import MISSING_SPELLINGS, Categorical, Levels
 from .._encoder.target_means import TargetMeans
 from .._network.arrays import Array
+from .._table.column import Column, Factor, Level
 from ._graph import Graph, Value
 from ._networks import ramps
 from ._tracing import Traced
@@ -64,13 +65,9 @@ _EMITTERS: dict[type, Callable[[Graph, Any, Value], str]] = {
 
 def codes_of(node: Graph, encoding: Categorical, column: Value) -> str:
     """Return the index of each row's level, as float64."""
-    other = len(encoding.levels)
-    missing, is_text = encoding.index.get(None, other), column.dtype is object
-    index = {
-        k: v
-        for k, v in encoding.index.items()
-        if k is not None and isinstance(k, str) == is_text
-    }
+    other, is_text = len(encoding.levels), column.dtype is object
+    index = _index_of_spellings(encoding, column)
+    missing = index.pop(None, other)
     look_up = partial(node, "LabelEncoder", domain="ai.onnx.ml", default_int64=other)
     if is_text:
         index = index or {"": other}
@@ -81,7 +78,7 @@ def codes_of(node: Graph, encoding: Categorical, column: Value) -> str:
     # Keys are int64, so only whole numbers can be looked up. Unsigned ones wrap round.
     x, whole = node.cast(column.name, float), node.cast(column.name, np.int64)
     low, is_float = 0 if column.dtype == np.uint64 else -(2**63), column.dtype.kind == "f"
-    numbers = {k: v for k, v in index.items() if not isinstance(k, str)}
+    numbers = {k: v for k, v in index.items() if isinstance(k, int | float)}
     keys = {k: v for k, v in numbers.items() if low <= k < low + 2**64 and k % 1 == 0}
     if keys and (len(keys) == len(index) or not is_float):
         wrapped = [(int(key) + 2**63) % 2**64 - 2**63 for key in keys]
@@ -93,12 +90,35 @@ def codes_of(node: Graph, encoding: Categorical, column: Value) -> str:
                 "Where", node("Equal", x, node.cast(whole, float)), codes, float(other)
             )
         return _or_missing(node, x, codes, missing)
-    index = {k: v for k, v in index.items() if float(k) == k}
-    matches = node.cast(node("Equal", x, np.array([0, *index], float)), float)
-    steps = np.array([[other, *index.values()]], float).T - other
+    numbers = {k: v for k, v in numbers.items() if float(k) == k}
+    matches = node.cast(node("Equal", x, np.array([0, *numbers], float)), float)
+    steps = np.array([[other, *numbers.values()]], float).T - other
     return _or_missing(
         node, x, node("Add", node("MatMul", matches, steps), float(other)), missing
     )
+
+
+def _index_of_spellings(encoding: Categorical, column: Value) -> dict[Level, int]:
+    """Ask the encoding about each value of the input's type that is likely to come.
+
+    A graph cannot tidy text, so it knows the levels' usual cases and the sample's.
+    """
+    likely = [*encoding.levels, *column.spellings]
+    likely += map(column.key, likely[:]) if column.key else []
+    values: list[Level]
+    if column.dtype is object:
+        texts = [str(value) for value in likely if value is not None]
+        cases = (str, str.lower, str.upper, str.title, str.capitalize)
+        values = [*MISSING_SPELLINGS, *(case(text) for case in cases for text in texts)]
+    else:
+        numbers = [value for value in likely if isinstance(value, int | float)]
+        values = [*numbers, *(float(np.float32(v)) for v in numbers if abs(v) < 2**24)]
+    values = list(dict.fromkeys([None, *values]))
+    found = encoding.locate(
+        Column("text", Factor(values, np.arange(len(values))), key=column.key)
+    )
+    pairs = zip(values, found.tolist(), strict=True)
+    return {value: code for value, code in pairs if code < len(encoding.levels)}
 
 
 def _or_missing(node: Graph, x: str, position: str | float, missing: int) -> str:

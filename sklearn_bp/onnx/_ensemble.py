@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from .._ensemble.bounds import Bounds
 from .._ensemble.model import Ensemble
 from .._ensemble.quantiles import with_mean_as_input
 from .._network.arrays import Array
@@ -38,7 +39,19 @@ def predictions(
     for index in np.argsort(quantiles.levels):  # so that none may cross
         intercept, slope = quantiles.multiples[:, index]
         lowest = lines[index] = (mean + size * (chance * slope + intercept)).clip(lowest)
-    return mean, node("Concat", *(lines[index].name for index in sorted(lines)), axis=1)
+    values = node("Concat", *(lines[index].name for index in sorted(lines)), axis=1)
+    return mean, bounded(quantiles.bounds, Traced(node, values), mean).name
+
+
+def bounded(bounds: Bounds | None, quantiles: Traced, mean: Traced) -> Traced:
+    """Follow `Bounds`."""
+    if bounds is None:
+        return quantiles
+    node, (floor, ceiling) = mean.node, bounds.ends
+    values = quantiles.clip(floor, ceiling).name
+    values = node("Where", node("Less", mean.name, bounds.cuts[0]), floor, values)
+    values = node("Where", node("Greater", mean.name, bounds.cuts[1]), ceiling, values)
+    return Traced(node, values)
 
 
 def _average(node: Graph, stacks: list[Stack], head: Head, parts: list[str]) -> Traced:

@@ -22,8 +22,8 @@ from .._network.arrays import Array
 from ._ensemble import predictions
 from ._forecast import forecasts
 from ._graph import Graph, Value
+from ._inputs import as_read
 from ._networks import log_sigmoid, ramps, scores
-from ._skl2onnx import convert_foreign
 
 # By the kind of the labels' dtype.
 _LABEL_TYPES: dict[str, DTypeLike] = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
@@ -100,10 +100,10 @@ def emit(node: Graph, model: BaseEstimator, inputs: Sequence[Value]) -> Outputs:
         return _ensemble(node, model, inputs)
     if isinstance(model, Pipeline):
         for step in transformers_of(model):
-            inputs = convert_foreign(node, step, inputs)
+            inputs = _foreign(node, step, inputs)
     parts = [emit(node, part, inputs) for part in parts_of(model)]
     if not parts:
-        *_, values = convert_foreign(node, model, inputs)
+        *_, values = _foreign(node, model, inputs)
         return _by_largest(node, node.cast(values.name, float))
     if isinstance(model, CalibratedClassifierCV):
         pairs = zip(model.calibrated_classifiers_, parts, strict=True)
@@ -114,6 +114,13 @@ def emit(node: Graph, model: BaseEstimator, inputs: Sequence[Value]) -> Outputs:
     if isinstance(model, _VOTES):
         return _voted(node, model, parts)
     return parts[0]
+
+
+def _foreign(node: Graph, step: BaseEstimator, inputs: Sequence[Value]) -> list[Value]:
+    # Only here, since skl2onnx cannot be imported beside every release of scikit-learn.
+    from ._skl2onnx import convert_foreign
+
+    return convert_foreign(node, step, inputs)
 
 
 def _network(node: Graph, model: NetworkPredictor, inputs: Sequence[Value]) -> Outputs:
@@ -141,7 +148,7 @@ def _ensemble(node: Graph, model: TableEnsemble, inputs: Sequence[Value]) -> Out
         names = np.array(getattr(model, "feature_names_in_", range(model.n_features_in_)))
         raise ValueError(
             f"ONNX cannot carry the free text of column {listing(names[model.is_text_])}. "
-            "Serve the model with save_model, or fit it without text_features."
+            "Serve the model with save_model, or fit it with text_features=None."
         )
     if len(inputs) == 1 and inputs[0].column is None:  # from a step of a Pipeline
         inputs = [
@@ -150,6 +157,8 @@ def _ensemble(node: Graph, model: TableEnsemble, inputs: Sequence[Value]) -> Out
         ]
     if isinstance(model._forecast, TrendForecast):
         model._forecast.refuse("to_onnx")
+    readers = model._ensemble.encoder.schema.readers
+    inputs = [as_read(node, *pair) for pair in zip(readers, inputs, strict=True)]
     values, quantiles = predictions(node, model._ensemble, inputs)
     if model._forecast:
         values, quantiles = forecasts(node, model._forecast, values, inputs)

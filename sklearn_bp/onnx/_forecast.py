@@ -11,6 +11,7 @@ from .._forecast.smoothing import LEAST_FACTOR
 from .._forecast.widths import LEAST_SIZE, Widths
 from .._network.arrays import Array
 from ._encodings import calendar_part, codes_of
+from ._ensemble import bounded
 from ._graph import Graph, Value
 from ._networks import ramps
 from ._tracing import Operand, Traced
@@ -91,7 +92,7 @@ def _quantiles(widths: Widths, curves: LevelCurves, mean: Traced, places: _Place
         )
         lowest = 0
     values: Traced = mean + width * size * widths.multiples
-    return values.clip(lowest).name
+    return bounded(widths.bounds, values, mean).clip(lowest).name
 
 
 def _interpolate(table: Array, knots: Array, places: _Places) -> Traced:

@@ -1,6 +1,6 @@
 """Building an ONNX graph, node by node."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 from .._network.arrays import Array
+from .._table.column import Level
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 _IR_VERSION = 8  # the one that goes with those
@@ -22,6 +23,8 @@ class Value(NamedTuple):
     dtype: Any  # a numpy dtype, or `object` for text
     width: int | None
     column: str | int | None = None  # of the user's table, if it is one
+    spellings: Sequence[Level] = ()  # of a category's levels, in the sample
+    key: Callable[[Level], Level] | None = None  # as in `Column`
 
 
 class Graph:
@@ -77,6 +80,8 @@ class Graph:
 
     def constant(self, value: Array) -> str:
         """Store an array, and return its name."""
+        if value.dtype.kind == "i":  # numpy's default integer differs between platforms
+            value = value.astype(np.int64)
         self.constants.append(numpy_helper.from_array(value, next(self._names)))
         return str(self.constants[-1].name)
 

@@ -1,6 +1,7 @@
 """The graph's inputs, and a sample's values for them."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from .._encoder.levels import MISSING_SPELLINGS
 from .._estimators.ensemble.base import TableEnsemble
 from .._inputs.features import convert
 from .._network.arrays import Array, dense
-from .._table.column import Column, Factor
+from .._table.column import Column, Factor, Name
 from .._table.frame import Frame
-from .._table.schema import as_kind
+from .._table.readers.base import Ignored, Reader
+from .._table.readers.dates import Dates
+from .._table.readers.levels import Categories
+from .._table.schema import ignore
 from ._graph import Graph, Value
 
 _OUTPUTS = {"label", "probabilities", "prediction", "quantiles"}
@@ -25,6 +29,8 @@ Feed = dict[str, Array]
 
 def check_columns(model: BaseEstimator, sample: Any) -> None:
     """Raise unless the sample has the model's columns, in their order."""
+    if isinstance(model, TableEnsemble) and model._labels() and hasattr(sample, "columns"):
+        return  # they are matched by name
     frame = Frame(sample[:1].toarray() if sparse.issparse(sample) else sample)
     expected = getattr(model, "n_features_in_", frame.shape[1])
     if frame.shape[1] != expected:
@@ -50,18 +56,23 @@ def one_matrix(sample: Any) -> tuple[Value, Feed]:
 def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value], Feed]:
     """Return an input for each column, of the sample's type."""
     frame, inputs, feed = Frame(sample), [], {}
+    if ensemble and frame.is_labelled and ensemble._labels():
+        frame.select(ensemble._labels())
     for index, (label, column) in enumerate(zip(frame.names, frame, strict=True)):
-        kind = (
-            column.kind
-            if ensemble is None
-            else ensemble._ensemble.encoder.schema.kinds[index]
-        )
-        if ensemble and kind in {"dates", "durations"}:
-            column, kind = as_kind(kind, column, label), "numbers"
-        if kind not in {"numbers", "text", "gaps"}:
+        is_text = column.is_text
+        if ensemble:
+            reader = ensemble._ensemble.encoder.schema.readers[index]
+            column = _as_fed(reader, column, label)
+            is_text = column.is_text or (column.kind == "gaps" and "text" in reader.gives)
+            is_carried = column.kind != "text and numbers" or isinstance(
+                reader, Categories | Ignored
+            )
+        else:
+            is_carried = column.kind in ("numbers", "text", "gaps")
+        if not is_carried:
             raise ValueError(
-                f"ONNX cannot carry column {label!r}, which holds {kind}. Convert it to "
-                "numbers or to text, and fit again."
+                f"ONNX cannot carry column {label!r}, which holds {column.kind}. Convert "
+                "it to numbers or to text, and fit again."
             )
         name = label if isinstance(label, str) and label else f"x{index}"
         if ensemble is None:  # as skl2onnx names them
@@ -69,13 +80,28 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
         name = re.sub("^/", "_", name)  # which begins the graph's own names
         while name in feed or name in _OUTPUTS:
             name += "_"
-        if kind == "text" or column.kind == "text":
+        if is_text:
             feed[name] = _text(column, ensemble, index)
         else:
             feed[name] = _numbers(column)
         dtype = object if feed[name].dtype.kind == "O" else feed[name].dtype
-        inputs.append(Value(name, dtype, 1, label))
+        inputs.append(
+            Value(name, dtype, 1, label, column.levels().levels if is_text else ())
+        )
     return inputs, feed
+
+
+def as_read(node: Graph, reader: Reader, given: Value) -> Value:
+    """Do in the graph what remains of a reader's work."""
+    if isinstance(reader, Categories):
+        return given._replace(key=reader.key)
+    if not isinstance(reader, Dates):
+        return given
+    instants, offsets = reader.changes()
+    utc = node.cast(given.name, float)
+    has_passed = node.cast(node("Greater", utc, np.append(-np.inf, instants - 1e-6)), float)
+    offset = node("MatMul", has_passed, np.diff(offsets, prepend=0)[:, np.newaxis])
+    return given._replace(name=node("Add", utc, offset), dtype=np.dtype(float))
 
 
 def widened(node: Graph, inputs: list[Value], feed: Feed) -> list[Value]:
@@ -95,6 +121,25 @@ def widened(node: Graph, inputs: list[Value], feed: Feed) -> list[Value]:
     return list(map(widen, inputs))
 
 
+def _as_fed(reader: Reader, column: Column, label: Name) -> Column:
+    """Return amounts as numbers, and dates that have a clock in UTC."""
+    if isinstance(reader, Categories) or reader.gives not in (
+        "numbers",
+        "dates",
+        "durations",
+    ):
+        is_time = column.kind in ("dates", "durations")
+        return Column("numbers", column.numbers()) if is_time else column
+    read = reader.read(column, label, ignore)
+    if not isinstance(reader, Dates):
+        return replace(read, kind="numbers")
+    instants, offsets = reader.changes()
+    local = read.numbers()
+    return Column(
+        "numbers", local - offsets[np.searchsorted(instants + offsets[1:], local, "right")]
+    )
+
+
 def _numbers(column: Column) -> Array:
     values = column.values
     if isinstance(values, Factor):
@@ -108,5 +153,5 @@ def _text(column: Column, ensemble: TableEnsemble | None, index: int) -> Array:
     missing = next((text for text in MISSING_SPELLINGS if text not in known), "")
     levels, codes, _ = column.levels()
     return np.asarray(
-        np.array([[missing if v is None else v] for v in levels], object)[codes]
+        np.array([[missing if v is None else str(v)] for v in levels], object)[codes]
     )

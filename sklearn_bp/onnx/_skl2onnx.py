@@ -38,7 +38,7 @@ def convert_foreign(
             initial_types=types,
             target_opset=OPSETS,
             options={id(step): {"zipmap": False}} if is_classifier(step) else None,
-            custom_parsers=dict.fromkeys([SimpleImputer, MissingIndicator], _parse_gaps),
+            custom_parsers=dict.fromkeys([SimpleImputer, MissingIndicator], _parse_imputer),
         )
     except (RuntimeError, NotImplementedError) as error:
         raise ValueError(
@@ -90,14 +90,14 @@ def _dtype(tensor_type: int) -> Any:
 # skl2onnx's own imputer has neither float64 nor indicators.
 
 
-class _Gaps:
+class _Imputer:
     """The key for our converter, which leaves skl2onnx's own as it is."""
 
 
-def _parse_gaps(
+def _parse_imputer(
     scope: Any, step: BaseEstimator, inputs: Any, custom_parsers: Any = None
 ) -> Any:
-    operator = scope.declare_local_operator("SklearnBPGaps", step)
+    operator = scope.declare_local_operator("SklearnBPImputer", step)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("imputed", type(inputs[0].type)()))
     return operator.outputs
@@ -144,5 +144,5 @@ def _convert_imputed(scope: Any, operator: Any, container: Any) -> None:
 
 
 skl2onnx.update_registered_converter(
-    _Gaps, "SklearnBPGaps", _shape_imputed, _convert_imputed
+    _Imputer, "SklearnBPImputer", _shape_imputed, _convert_imputed
 )

@@ -63,7 +63,7 @@ def test_iso_text_is_read_as_dates(form):
     for rows in (X, text, pl.from_pandas(text), text.fillna("NA")):
         assert_array_equal(model.predict_proba(rows), expected)
     assert not model.is_categorical_[0]
-    with pytest.raises(ValueError, match="'day' must hold dates, but '01/02/2019'"):
+    with pytest.raises(ValueError, match="'day' holds dates such as '01/02/2019'"):
         model.predict(pd.DataFrame({"day": ["01/02/2019"]}))
 
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sklearn_bp._encoder.base import Basis
 from sklearn_bp._encoder.encoder import Encoder
 from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._encoder.target_means import TargetMeans
@@ -58,8 +59,8 @@ def test_components_keep_lengths_and_multiply_like_a_matrix():
 def test_a_texts_score_holds_nothing_of_its_own_target():
     rng = np.random.default_rng(0)
     texts = [" ".join(f"w{k}" for k in rng.integers(400, size=8)) for _ in range(300)]
-    words = count_words(Frame(np.array(texts, object)[:, np.newaxis])[0])
-    unfitted = Words.learn(0, "words", words, np.ones(300, bool), 0)
+    words = count_words(Frame(np.array(texts, object)[:, np.newaxis])[0], r"\w+")
+    unfitted = Words.learn(0, "words", words, Basis(np.ones(300, bool), 0))
     y, located = rng.normal(size=(1, 300)), unfitted.locate(words)
     fitted, cross_fitted = unfitted.fit(located, y, np.ones(300), np.arange(300) % 5)
     assert abs(np.corrcoef(cross_fitted[:, 0], y[0])[0, 1]) < 0.15
@@ -68,11 +69,11 @@ def test_a_texts_score_holds_nothing_of_its_own_target():
 
 def knots_of(values, n_bins=8):
     counted = np.ones(len(values), bool)
-    return Knots.learn(0, "value", Column("numbers", values), counted, n_bins)
+    return Knots.learn(0, "value", Column("numbers", values), Basis(counted, n_bins))
 
 
 def test_a_frequent_value_has_knots_on_either_side():
-    values = np.r_[np.arange(1000.0), np.full(400, 500)]
+    values = np.r_[np.arange(1000.0).repeat(2), np.full(800, 500)]
     assert {499, 500, 501} <= set(knots_of(values).knots)
 
 

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 import sklearn
 from helpers import cut_short
@@ -145,41 +144,31 @@ def test_levels_as_release_1_1_stored_them_are_still_found(stored, value):
         ([0.1, 0.2, 0.3], np.float32([0.1, 0.2, 0.3]).tolist()),
     ],
 )
-def test_levels_in_another_spelling_are_named_even_in_one_row(clean, other):
+def test_levels_in_another_spelling_are_the_same_even_in_one_row(clean, other):
     model = ensemble(categorical_features=["it"]).fit(column(clean), WHICH)
-    with pytest.warns(UserWarning, match="'it' holds .* though fit saw") as seen:
-        model.predict(column(other)[:1])
-    assert seen[0].filename == __file__
+    expected = model.predict_proba(column(clean)[:1])
+    assert_array_equal(model.predict_proba(column(other)[:1]), expected)
 
 
 def test_mostly_new_levels_are_named_but_gaps_and_a_few_are_not():
     model = ensemble().fit(column(WORDS), WHICH)
     with pytest.warns(
         UserWarning, match="'it' has levels that fit did not see in 40 of 60"
-    ):
+    ) as seen:
         model.predict(column(["klein", "mittel", "large"]))
+    assert seen[0].filename == __file__
     for quiet in (["huge", "medium", "large"], [None, None, "large"]):
         assert model.predict(column(quiet))[2] == 2
 
 
 @pytest.mark.parametrize("zones", [(None, "Europe/Rome"), ("Europe/Rome", None)])
 @pytest.mark.parametrize("n_rows", [1, 60])
-def test_a_zone_that_is_gained_or_lost_is_named(zones, n_rows):
+def test_a_zone_that_is_gained_or_lost_leaves_the_clock_as_it_is(zones, n_rows):
     old, new = (
         pd.DataFrame({"at": pd.date_range("2020", periods=60, tz=z)}) for z in zones
     )
     model = ensemble().fit(old, np.arange(60) > 29)
-    with pytest.warns(UserWarning, match="'at' has gained or lost a time zone"):
-        model.predict(new[:n_rows])
-
-
-def test_columns_out_of_order_whatever_their_labels():
-    frame = X.set_axis([5, 4, 3, 2, 1], axis=1)
-    with pytest.raises(ValueError, match="out of order"):
-        ensemble().fit(frame, SCORE > 0).predict(frame[[1, 2, 3, 4, 5]])
-    batch = pa.RecordBatch.from_pandas(X)
-    with pytest.raises(ValueError, match="same order"):
-        ensemble().fit(batch, SCORE > 0).predict(batch.select([4, 3, 2, 1, 0]))
+    assert_array_equal(model.predict_proba(new[:n_rows]), model.predict_proba(old[:n_rows]))
 
 
 def test_an_id_with_a_repeat_is_named_and_keeps_its_gaps():
@@ -187,26 +176,6 @@ def test_an_id_with_a_repeat_is_named_and_keeps_its_gaps():
     with pytest.warns(UserWarning, match="column 'key' differs in every row, or nearly"):
         model = ensemble().fit(pd.DataFrame({"key": ids}), np.arange(100) % 2)
     assert model.predict(pd.DataFrame({"key": [None, "k777"]})).tolist() == [0, 1]
-
-
-@cut_short
-@pytest.mark.parametrize(
-    "form",
-    [
-        "%d/%m/%Y",
-        "%d %b %Y",
-        "%B %d, %Y",
-        "%d-%b-%y",
-        "%a, %d %b %Y %H:%M",
-        "%b %Y",
-        "%m/%Y",
-        "%c",
-    ],
-)
-def test_dates_in_other_spellings_are_named(form):
-    rows = pd.DataFrame({"it": pd.date_range("2020", periods=60, freq="9D").strftime(form)})
-    with pytest.warns(UserWarning, match="column 'it' look like dates"):
-        ensemble(max_time=0.01).fit(rows, WHICH)
 
 
 @cut_short

@@ -88,7 +88,7 @@ def test_all_the_rows_count_and_the_quantiles_narrow_with_them():
 @pytest.mark.parametrize("text_features", [None, ["code"]])
 def test_no_row_is_trained_on_a_score_of_its_own_y(text_features):
     rng, true_join, groups = np.random.default_rng(0), encoding._join, []
-    codes = [f"w{k}x" for k in rng.integers(700, size=2000)]
+    codes = [f"w{k}x" for k in rng.integers(250, size=2000)]
     table = pd.DataFrame({"code": codes, "x": rng.normal(size=2000)})
 
     def spy(encoder, *others):
@@ -246,8 +246,9 @@ def test_predictions_are_lazy_and_those_in_memory():
             compare(result.compute(), expected)
         given = y[50:200], s[keep]
         assert model.score(frame, *given) == pytest.approx(model.score(table[keep], *given))
-        with pytest.raises(ValueError, match="feature names"):
-            model.predict(frame[list(X)[::-1]])
+        assert model.score(frame[list(X)[::-1]], *given) == model.score(frame, *given)
+        with pytest.raises(ValueError, match="lacks the column"):
+            model.predict(frame[list(X)[1:]])
     for call in (model.drift, lambda rows: model.explain(rows, table)):
         with pytest.raises(TypeError, match="explain and drift.*Dask"):
             call(frame)

@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold
 from tables import ensemble
 
 from sklearn_bp import BPEnsembleRegressor
+from sklearn_bp._encoder.base import Basis
 from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._ensemble.output import Output
 from sklearn_bp._ensemble.selection import greedy_weights, nested_weights, share_out
@@ -49,7 +50,7 @@ def test_ramps_learn_thresholds_that_the_scaled_value_cannot():
 def test_a_long_tail_gets_knots_of_its_own():
     values = np.exp(2 * normal(20_000))
     knots = Knots.learn(
-        0, "value", Column("numbers", values), np.ones(20_000, bool), 4
+        0, "value", Column("numbers", values), Basis(np.ones(20_000, bool), 4)
     ).knots
     assert np.count_nonzero(knots > np.quantile(values, 0.8)) >= 3
 

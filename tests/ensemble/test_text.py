@@ -61,9 +61,10 @@ def test_auto_leaves_categories_numbers_and_dates():
 
 
 @cut_short
-def test_prose_without_the_option_is_named():
-    with pytest.warns(UserWarning, match="column 'review' look like free.*text_features"):
-        ensemble().fit(*reviews(100))
+def test_prose_is_read_unless_that_is_turned_off():
+    X, y = reviews(100)
+    assert ensemble().fit(X, y).is_text_.tolist() == [name == "review" for name in X]
+    assert not ensemble(text_features=None).fit(X, y).is_text_.any()
 
 
 @cut_short

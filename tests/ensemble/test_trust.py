@@ -155,7 +155,11 @@ def test_fresh_rows_have_not_drifted(watched):
         assert watched.drift(shops(200, seed).astype({"code": float}))["psi"].max() < 0.1
     same = pd.DataFrame(watched.drift(shops(1500, 0)))
     assert list(same) == ["feature", "psi", "new", "outside", "missing", "missing_in_fit"]
-    assert not same[["psi", "new", "outside"]].to_numpy().any()
+    assert not same[["psi", "outside"]].to_numpy().any()
+    # The model keeps no level that one row alone has.
+    texts = shops(1500, 0).select_dtypes(["object", "string"])
+    lone = {name: (texts[name].value_counts() == 1).sum() / 1500 for name in texts}
+    assert_allclose(same.new, [lone.get(name, 0) for name in same.feature])
     assert_allclose(same.missing, shops(1500, 0).isna().mean())
     assert_allclose(same.missing_in_fit, same.missing)
 

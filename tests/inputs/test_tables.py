@@ -212,17 +212,17 @@ def test_an_id_is_dropped_by_name(model, dtype):
 
 
 @pytest.mark.parametrize(
-    ("values", "kind"),
+    "values",
     [
-        (X.age.astype(str), "numbers"),
-        ([f"${1000 * a:,}" for a in X.age], "numbers"),
-        (X.age.astype(object).mask(X.age > 70, "?"), "numbers"),
-        (WHEN.dt.strftime("01/%m/%Y"), "dates"),
+        X.age.astype(str),
+        [f"${1000 * a:,}" for a in X.age],
+        X.age.astype(object).mask(X.age > 70, "?"),
+        WHEN.dt.strftime("15/%m/%Y"),
     ],
 )
-def test_numbers_and_dates_stored_as_text_are_named(values, kind):
-    with pytest.warns(UserWarning, match=f"column 'more' look like {kind} stored as text"):
-        ensemble().fit(X.assign(more=values), y)
+@pytest.mark.filterwarnings("ignore:Column 'more' holds numbers, but")
+def test_numbers_and_dates_as_text_are_amounts_unless_named_as_categories(values):
+    assert not ensemble().fit(X.assign(more=values), y).is_categorical_[-1]
     assert (
         ensemble(categorical_features=["more"])
         .fit(X.assign(more=values), y)
@@ -233,11 +233,11 @@ def test_numbers_and_dates_stored_as_text_are_named(values, kind):
 @pytest.mark.parametrize(
     ("name", "values", "message"),
     [
-        ("age", X.age.astype(str), "held numbers in fit, but now it holds text"),
+        ("age", "A" + X.age.astype(str), "must hold numbers, written as in fit"),
         ("age", WHEN, "held numbers in fit, but now it holds dates"),
-        ("plan", 1, "held text in fit, but now it holds numbers"),
+        ("plan", WHEN, "held text in fit, but now it holds dates"),
         ("plan", [[1]] * 200, "cannot be read"),
-        ("plan", [datetime.date(2020, 1, 1), "a"] * 100, "mixes dates and text"),
+        ("plan", [datetime.date(2020, 1, 1), 1] * 100, "mixes dates and numbers"),
         ("age", 1j, "cannot be read.*Complex"),
     ],
 )
@@ -262,8 +262,7 @@ def test_refusals(rows, message):
         ensemble().fit(rows, y)
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_columns_in_another_order(model, library):
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(library(X[X.columns[::-1]]))
+    reordered = model.predict_proba(library(X[X.columns[::-1]]))
+    assert_array_equal(reordered, model.predict_proba(X))

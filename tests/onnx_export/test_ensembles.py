@@ -1,5 +1,8 @@
 """Exported ensembles, run in ONNX Runtime."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -10,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tables import customers, ensemble, regressor
 
 from sklearn_bp.onnx import to_onnx
+from sklearn_bp.onnx._graph import Graph
 
 
 def table(n, seed):
@@ -51,15 +55,11 @@ def test_an_array_gives_an_input_per_column(iris):
     assert_allclose(served, model.predict_proba(iris[0]), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("values", "options"),
-    [([1, "a"] * 200, {}), (["so good", "so bad"] * 200, {"text_features": ["extra"]})],
-)
-def test_a_column_that_onnx_cannot_carry_is_named(values, options):
+def test_a_column_that_onnx_cannot_carry_is_named():
     X, score = customers()
-    X = X.assign(extra=values)
+    X = X.assign(extra=["so good", "so bad"] * 200)
     with pytest.raises(ValueError, match="cannot carry.* column 'extra'"):
-        to_onnx(ensemble(**options).fit(X, score > 0), X)
+        to_onnx(ensemble(text_features=["extra"]).fit(X, score > 0), X)
 
 
 @pytest.mark.parametrize(
@@ -106,3 +106,48 @@ def test_odd_levels_are_served_as_they_are_predicted(levels, others):
     X, new = pd.DataFrame({"it": np.tile(levels, 20)}), pd.DataFrame({"it": others})
     model = ensemble(categorical_features=["it"]).fit(X, np.arange(60) % 3)
     assert_allclose(serve(to_onnx(model, X), new)[1], model.predict_proba(new), atol=1e-5)
+
+
+def test_codes_that_mix_numbers_and_text_are_fed_as_text():
+    X, y = pd.DataFrame({"code": [1, 2, "a"] * 20}), [0, 1, 2] * 20
+    labels, _ = serve(to_onnx(ensemble().fit(X, y), X), X.astype(str).astype(object))
+    assert labels.tolist() == y
+
+
+def test_zoned_times_are_fed_in_utc_and_text_amounts_as_numbers():
+    rng = np.random.default_rng(0)
+    at = pd.date_range("2024-03-15", periods=600, freq="73min", tz="America/New_York")
+    at = at.append(at - pd.Timedelta(days=60))
+    price, town = rng.integers(900, 9000, 1200), rng.choice(["Bern", "new york"], 1200)
+    X = pd.DataFrame({"at": at, "price": [f"${v:,}" for v in price], "town": town})
+    y = (at.hour == 9) * 3 + price / 4000 + (town == "Bern")
+    model = regressor(quantiles=[0.5, 0.9]).fit(X, np.clip(y, 1, 3))
+    fed = X.assign(
+        at=at.as_unit("s").asi8 * 1.0, price=price * 1.0, town=X.town.str.upper()
+    )
+    served = serve(to_onnx(model, X[["town", "price", "at"]]), fed)
+    assert_allclose(served[0][:, 0], model.predict(X), atol=1e-4)
+    assert_allclose(served[1], model.predict_quantiles(X), atol=1e-4)
+
+
+def test_our_own_estimators_need_no_skl2onnx():
+    program = """
+import sys
+sys.modules["skl2onnx"] = None
+import numpy as np
+from sklearn_bp import BPClassifier, BPEnsembleClassifier
+from sklearn_bp.onnx import to_onnx
+
+X = np.linspace(-1, 1, 40)[:, np.newaxis]
+for model in BPClassifier(alpha=0.1), BPEnsembleClassifier(cv=2):
+    print(to_onnx(model.fit(X, X[:, 0] > 0), X).graph.output[0].name)
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", program]).split() == [b"label"] * 2
+    )
+
+
+def test_whole_constants_are_int64_on_every_platform():
+    graph = Graph()
+    graph("Reshape", "x", np.array([-1], np.int32))
+    assert graph.constants[0].data_type == onnx.TensorProto.INT64

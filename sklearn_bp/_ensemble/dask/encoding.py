@@ -18,9 +18,10 @@ from ..._inputs.duplicates import find_duplicates
 from ..._network.arrays import Array
 from ..._rows.base import Kernel, Sums, add
 from ..._rows.dask import large_graphs, persisted, sum_on_workers
-from ..._table.column import Column, Factor, Level
+from ..._table.column import Column, Level
 from ..._table.frame import Frame
 from ..._table.schema import ignore
+from ..._table.table import Role
 from ..encoded import blocks_of_slots
 from ..splitting import N_PARTS
 from ..targets import Targets
@@ -36,9 +37,8 @@ class EncodedGroup:
     """Encoded rows on one worker."""
 
     positions: Array  # (n_rows, n_unsupervised)
-    cross_fitted: (
-        Array  # (n_rows, n_scores) to train on: they hold nothing of a row's own y
-    )
+    # (n_rows, n_scores) to train on: they hold nothing of a row's own y.
+    cross_fitted: Array
     scores: Array  # (n_rows, n_scores) that the rows would get if they were new
     targets: Targets
     is_trained: Array  # (n_rows,) false for the rows that are held out
@@ -65,17 +65,20 @@ class _Read(NamedTuple):
     """A piece of the frame that lacks only its target means."""
 
     rows: EncodedGroup
-    factors: dict[int, Factor]  # by the place of their encoding among the supervised
+    columns: dict[int, Column]  # by the place of their encoding among the supervised
     parts: Array  # (n_rows,) for cross-fitting
 
 
 class _Tally(NamedTuple):
     levels: Sequence[Level]
+    keys: Sequence[Level]  # which the spellings of one level share
+    n_rows: Array  # (n_levels,)
     sums: Array  # (n_levels, n_parts, 1 + n_scores): the weight, and the weighted targets
 
 
 def encode_frame(
     cluster: SampledFrame,
+    roles: list[Role],
     encoder: Encoder,
     scores: Array,
     like: Targets,
@@ -102,7 +105,8 @@ def encode_frame(
         means = {i: e for i, e in enumerate(supervised) if isinstance(e, TargetMeans)}
         tallies = dask.compute(*(_tally_all(place, pieces) for place in means))
         for (place, encoding), tally in zip(means.items(), tallies, strict=True):
-            supervised[place], cross_fitted[place] = _fit_means(encoding, tally)
+            least_rows = roles[encoding.column].least_rows
+            supervised[place], cross_fitted[place] = _fit_means(encoding, tally, least_rows)
         encoder = replace(encoder, supervised=supervised)
         join = dask.delayed(partial(_join, encoder, cross_fitted))
         groups = [join(*pieces[slice(*frame.cuts.searchsorted(g))]) for g in frame.groups]
@@ -124,9 +128,12 @@ def _tally_all(place: int, pieces: list[Delayed]) -> Delayed:
     return tallies[0]
 
 
-def _fit_means(encoding: TargetMeans, tally: _Tally) -> tuple[TargetMeans, Array]:
+def _fit_means(
+    encoding: TargetMeans, tally: _Tally, least_rows: int
+) -> tuple[TargetMeans, Array]:
     """Return it fitted, and the cross-fitted scores: (n_levels + 1, n_parts, n_scores)."""
     is_repeated = np.count_nonzero(tally.sums[..., 0], axis=1) > 1
+    is_repeated &= tally.n_rows >= least_rows
     rare = tally.sums[~is_repeated].sum(axis=0, keepdims=True)
     sums = np.concatenate([tally.sums[is_repeated], rare])
     encoding = replace(
@@ -159,14 +166,15 @@ def _read(
     rows = encoder.encode(frame, ignore)  # one partition may well differ from the sample
     cross_fitted = rows.scores.copy()
     cross_fitted[picked] = picked_scores
-    factors = {
-        place: ASPECTS[e.aspect](encoder.schema.read(frame, e.column, ignore)).levels()
+    columns = {
+        place: ASPECTS[e.aspect](encoder.schema.read(frame, e.column, ignore))
         for place, e in enumerate(encoder.supervised)
         if isinstance(e, TargetMeans)
     }
     parts = np.random.default_rng(seed).integers(N_PARTS, size=rows.n_rows, dtype=np.int8)
-    if factors:  # as in memory, duplicates of a row share a part
-        matrix = np.column_stack([rows.positions, *(f.codes for f in factors.values())])
+    if columns:  # as in memory, duplicates of a row share a part
+        codes = (column.levels().codes for column in columns.values())
+        matrix = np.column_stack([rows.positions, *codes])
         if (duplicates := find_duplicates(matrix, targets.values)) is not None:
             parts = parts[duplicates]
     group = EncodedGroup(
@@ -176,27 +184,36 @@ def _read(
         targets=targets,
         is_trained=np.isin(np.arange(rows.n_rows), held_out, invert=True),
     )
-    return _Read(group, factors, parts)
+    return _Read(group, columns, parts)
 
 
 def _tally(place: int, piece: _Read) -> _Tally:
-    levels, codes, _ = piece.factors[place]
+    column = piece.columns[place]
+    levels, codes, _ = column.levels()
+    keys = list(map(column.key, levels)) if column.key else levels
     s = piece.rows.targets.sample_weight * piece.rows.is_trained
     cells, terms = (
         codes * N_PARTS + piece.parts,
         [s, *(piece.rows.targets.mixed_down() * s)],
     )
     sums = np.transpose([np.bincount(cells, t, len(levels) * N_PARTS) for t in terms])
-    return _add_tallies(_Tally(levels, sums.reshape(len(levels), N_PARTS, -1)))
+    n_rows = np.bincount(codes, s > 0, len(levels))
+    return _add_tallies(
+        _Tally(levels, keys, n_rows, sums.reshape(len(levels), N_PARTS, -1))
+    )
 
 
 def _add_tallies(*tallies: _Tally) -> _Tally:
     index: dict[Level, int] = {}
-    codes = [index.setdefault(v, len(index)) for tally in tallies for v in tally.levels]
-    sums, levels = np.zeros((len(index), *tallies[0].sums.shape[1:])), list(index)
+    codes = [index.setdefault(key, len(index)) for tally in tallies for key in tally.keys]
+    levels = dict(zip(codes, (v for tally in tallies for v in tally.levels), strict=True))
+    n_rows = np.bincount(codes, np.concatenate([tally.n_rows for tally in tallies]))
+    sums, keys = np.zeros((len(index), *tallies[0].sums.shape[1:])), list(index)
     np.add.at(sums, codes, np.concatenate([tally.sums for tally in tallies]))
-    order = np.argsort(-sums[..., 0].sum(axis=1), kind="stable")[:_MAX_LEVELS]
-    return _Tally([levels[code] for code in order], sums[order])
+    kept = np.argsort(-sums[..., 0].sum(axis=1), kind="stable")[:_MAX_LEVELS].tolist()
+    return _Tally(
+        [levels[c] for c in kept], [keys[c] for c in kept], n_rows[kept], sums[kept]
+    )
 
 
 def _join(encoder: Encoder, cross_fitted: dict[int, Array], *pieces: _Read) -> EncodedGroup:
@@ -217,8 +234,7 @@ def _join(encoder: Encoder, cross_fitted: dict[int, Array], *pieces: _Read) -> E
     borders = np.cumsum([0, *(encoding.width for encoding in encoder.supervised)])
     for place, table in cross_fitted.items():
         encoding, own = encoder.supervised[place], slice(borders[place], borders[place + 1])
-        columns = (Column("text", piece.factors[place]) for piece in pieces)
-        codes = np.concatenate([encoding.locate(column) for column in columns])
+        codes = np.concatenate([encoding.locate(piece.columns[place]) for piece in pieces])
         joined.cross_fitted[:, own] = table[codes, parts]
         joined.scores[:, own] = encoding.scores(codes)
     return joined

@@ -14,6 +14,7 @@ from ..._network.network import Architecture
 from ..._rows.base import Block, Kernel, Sums
 from ..._table.frame import Frame
 from ..._table.schema import ignore
+from ..._table.table import Role
 from ..._training.training_set import TrainingSet
 from ..budget import Budget
 from ..encoded import EncodedTable, TableRows, behind
@@ -88,6 +89,7 @@ class _Components:
 
 def refit_on_cluster(
     cluster: SampledFrame,
+    roles: list[Role],
     validation: CrossValidation,
     candidates: list[Candidate],
     ensemble: Ensemble,
@@ -104,7 +106,7 @@ def refit_on_cluster(
     piece = piece._replace(y=cluster.task.read(piece.y))
     tested = targets_like(table.targets, cluster.task, piece.sample_weight.mean(), piece)
     with ExitStack() as cleanup:
-        encoded, sample = _encode(cluster, validation, cleanup)
+        encoded, sample = _encode(cluster, roles, validation, cleanup)
         picks = _train(encoded, sample, cluster.frame.shape[0], _bests(candidates), budget)
         rows = encoded.encoder.encode(Frame(piece.X), ignore)
         ensemble = _pick(
@@ -126,7 +128,10 @@ def refit_on_cluster(
 
 
 def _encode(
-    cluster: SampledFrame, validation: CrossValidation, cleanup: ExitStack
+    cluster: SampledFrame,
+    roles: list[Role],
+    validation: CrossValidation,
+    cleanup: ExitStack,
 ) -> tuple[EncodedFrame, TableRows]:
     """Encode all the rows, and return some of the sample's with the weight of all."""
     targets = validation.table.targets
@@ -134,7 +139,7 @@ def _encode(
     encoder, sample = validation.table.fit_encoder(counted)
     scores = np.zeros((len(targets.values), sample.scores.shape[1]), np.float32)
     scores[counted] = sample.scores
-    encoded = encode_frame(cluster, encoder, scores, targets, cleanup)
+    encoded = encode_frame(cluster, roles, encoder, scores, targets, cleanup)
 
     n_searched = len(validation.folds[0].sample)
     sample = sample.take(np.random.default_rng(0).permutation(len(counted))[:n_searched])

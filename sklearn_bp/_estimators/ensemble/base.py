@@ -26,7 +26,7 @@ from ..._forecast.model import Forecast
 from ..._formats import plain
 from ..._formats.trend import TrendForecast
 from ..._inputs.classification import Classification
-from ..._inputs.features import is_dask
+from ..._inputs.features import check_names, is_dask
 from ..._inputs.options import draw_seed
 from ..._inputs.regression import Regression, squeeze
 from ..._inputs.sample_weight import read_sample_weight
@@ -121,10 +121,10 @@ class TableEnsemble(Estimator):
                 X, y, sample_weight = sampled.sample.rows
                 cluster = None if sampled.is_whole else sampled
             frame = Frame(X)
-            frame.check_names(self, reset=True)
+            self._keep_names(frame)
             weights = read_sample_weight(sample_weight, frame.shape[0])
-            table = read_table(frame, self._column_options())
             targets, y = self._read_targets(y, weights, frame.shape[0])
+            table = read_table(frame, self._column_options())
             for message in table.warnings:
                 warnings.warn(message, stacklevel=3)
 
@@ -215,8 +215,33 @@ class TableEnsemble(Estimator):
     def _read(self, X: Any) -> Frame:
         self._check_fitted()
         frame = Frame(X)
-        frame.check_names(self, reset=False)
+        if frame.is_labelled and (labels := self._labels()):
+            frame.select(labels)
+        else:
+            check_names(self, frame.native, reset=False)
         return frame
+
+    def _read_lazily(self, X: Any) -> Any:
+        """Return the Dask collection with the columns of `fit`, in their order."""
+        from ..._inputs.dask import check_columns
+
+        if hasattr(X, "columns") and self._labels():
+            return X[self._read(X._meta.reindex([0])).names]
+        check_columns(X, self, reset=False)
+        return X
+
+    def _keep_names(self, frame: Frame) -> None:
+        self.n_features_in_ = frame.shape[1]
+        for name in {"feature_names_in_", "_column_labels"} & vars(self).keys():
+            delattr(self, name)
+        if all(isinstance(name, str) for name in frame.names):
+            self.feature_names_in_ = np.array(frame.names, object)
+        elif frame.is_labelled:
+            self._column_labels = list(map(str, frame.names))
+
+    def _labels(self) -> list[str]:
+        """Return those of the columns in `fit`, or none if it was given an array."""
+        return list(getattr(self, "feature_names_in_", getattr(self, "_column_labels", [])))
 
     def _predict(
         self,
@@ -228,10 +253,9 @@ class TableEnsemble(Estimator):
         function = self._function(method, finish)
         if not is_dask(X):
             return function(self._read(X))
-        from ..._inputs.dask import check_columns, map_lazily
+        from ..._inputs.dask import map_lazily
 
-        check_columns(X, self, reset=False)
-        return map_lazily(function, X, Frame, np.nan)
+        return map_lazily(function, self._read_lazily(X), Frame, np.nan)
 
     def _per_group(
         self,
@@ -245,10 +269,9 @@ class TableEnsemble(Estimator):
         task = Classification() if is_classifier(self) else Regression()
         if is_dask(X):
             from ..._ensemble.dask.frame import DaskFrame
-            from ..._inputs.dask import check_columns
 
-            check_columns(X, self, reset=False)
-            return DaskFrame(X, y, sample_weight, task).measure(measure, predict)
+            frame = DaskFrame(self._read_lazily(X), y, sample_weight, task)
+            return frame.measure(measure, predict)
         predictions = predict(self._read(X))
         n_rows = len(predictions)
         weights = read_sample_weight(1 if sample_weight is None else sample_weight, n_rows)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._ensemble.fit import EnsembleFit, Settings, fit_ensemble
-from ..._ensemble.targets import Targets
+from ..._ensemble.targets import MAX_OUTPUTS, Targets
 from ..._forecast.splits import in_time_order
 from ..._inputs.classification import Classification
 from ..._inputs.splits import CV
@@ -47,12 +47,13 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         The columns of numbers that are codes, not amounts: those with a categorical
         dtype, none, or those given by name, by position or by a boolean mask. Text is
-        categorical, unless it is free text or dates in ISO 8601.
+        categorical, unless it is free text, numbers or dates. To keep such text as
+        categories, name it here.
     class_weight : dict or "balanced", default=None
         Multiplies each row's weight, by its class, in training and in the losses.
-    text_features : "auto" or array-like, default=None
+    text_features : "auto", None or array-like, default="auto"
         The columns of free text, by name, by position or by a boolean mask. "auto" takes
-        all text that has more than 64 different values, or looks like prose or IDs.
+        those that look like prose, and not many short levels, such as towns.
     time_feature : str or int, default=None
         The name or position of a column of dates or numbers, in which new rows come later
         than the training rows. An integer `cv` then means that many folds in time order,
@@ -114,7 +115,7 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     max_time: float | None = None
     categorical_features: ColumnNames = "from_dtype"
     class_weight: ClassWeight = None
-    text_features: ColumnNames = None
+    text_features: ColumnNames = "auto"
     time_feature: str | int | None = None
     store_cv_predictions: bool = False
     n_jobs: int | None = None
@@ -245,6 +246,11 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
         task.check_two_classes()
         for message in task.cautions():
             warnings.warn(message, stacklevel=4)
+        if len(task.classes) > MAX_OUTPUTS:
+            raise ValueError(
+                f"y has {len(task.classes):,} classes, and BPEnsembleClassifier takes at "
+                f"most {MAX_OUTPUTS:,}. Merge the rare ones, or use BPClassifier."
+            )
         self.classes_: Array = task.classes
         targets = Targets.of_classes(task, labels, s)
         return targets, targets.values

@@ -8,9 +8,11 @@ from sklearn.utils import Bunch
 
 from ..._network.arrays import Array
 from ..._table.column import Column
+from ..._table.schema import ignore
 from .base import TableEnsemble, warn_of_column
 
 _MAX_BACKGROUND = 100
+_MISSING = "(missing)"
 
 
 class Reasons(Bunch):  # type: ignore[misc]
@@ -59,7 +61,9 @@ class InspectableEnsemble(TableEnsemble):
         base = np.tile(base, (len(values), 1))
         if base.shape[1] == 1:
             values, base = values[..., 0], base[:, 0]
-        data = np.column_stack(list(map(_as_shown, frame)))
+        schema = self._ensemble.encoder.schema
+        read = (schema.read(frame, index, ignore) for index in range(schema.n_columns))
+        data = np.column_stack(list(map(_as_shown, read)))
         return Reasons(
             values=values, base_values=base, data=data, feature_names=self._names()
         )
@@ -78,8 +82,8 @@ class InspectableEnsemble(TableEnsemble):
             Columns for a DataFrame, with a row per ``feature``. ``psi`` is the population
             stability index, less what chance would give: below 0.1 is stable, and above
             0.25 is a large change. The rest are shares of the rows: those with ``new``
-            levels, with values ``outside`` the training range, and with no value, now
-            (``missing``) and before (``missing_in_fit``).
+            levels or words, with values ``outside`` the training range, and with no value,
+            now (``missing``) and before (``missing_in_fit``).
 
         Examples
         --------
@@ -94,32 +98,29 @@ class InspectableEnsemble(TableEnsemble):
                 "This model was stored by release 1.1, which kept no histograms of the "
                 "columns. Refit it to use drift."
             )
-        schema = ensemble.encoder.schema
-        found = [
-            asdict(profile.drift(schema.read(frame, index, warn_of_column)))
-            for index, profile in enumerate(ensemble.profiles)
-        ]
+        schema, found = ensemble.encoder.schema, []
+        for index, profile in enumerate(ensemble.profiles):
+            column = schema.read(frame, index, warn_of_column)
+            found.append(asdict(profile.drift(schema.readers[index].for_drift(column))))
         measures = {
             name: np.array([row[name] for row in found], float) for name in found[0]
         }
         return {"feature": self._names(), **measures}
 
     def _names(self) -> list[str]:
-        names = getattr(self, "_column_labels", getattr(self, "feature_names_in_", None))
-        return (
-            [f"x{i}" for i in range(self.n_features_in_)] if names is None else list(names)
-        )
+        return self._labels() or [f"x{i}" for i in range(self.n_features_in_)]
 
 
 def _as_shown(column: Column) -> Array:
-    """Return numbers and text, with NaN where missing, which is what shap can print."""
+    """Return all numbers or all text, since shap sorts a column's values to plot them."""
     if column.is_text:
         levels, codes, _ = column.levels()
-        return np.asarray(
-            np.array([np.nan if v is None else v for v in levels], object)[codes]
-        )
+        texts = [_MISSING if level is None else str(level) for level in levels]
+        return np.asarray(np.array(texts, object)[codes])
     values = column.numbers()
     if column.kind != "dates":
         return values
-    text = np.datetime_as_string(np.nan_to_num(values).astype(int).astype("M8[s]"), "auto")
-    return np.where(np.isnan(values), np.nan, text.astype(object))
+    seconds = np.nan_to_num(values).astype(np.int64).astype("M8[s]")
+    return np.where(
+        np.isnan(values), _MISSING, np.datetime_as_string(seconds, "auto")
+    ).astype(object)

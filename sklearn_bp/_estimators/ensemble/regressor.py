@@ -1,5 +1,6 @@
 """BPEnsembleRegressor."""
 
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,8 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from ..._ensemble.fit import EnsembleFit, Settings, fit_ensemble
-from ..._ensemble.targets import Targets
+from ..._ensemble.targets import MAX_OUTPUTS, Targets
+from ..._ensemble.wild_targets import wild_rows
 from ..._forecast.fit import fit_forecast
+from ..._inputs.features import listing
 from ..._inputs.regression import LOSSES, Regression, squeeze
 from ..._inputs.sample_weight import check_some_weight
 from ..._inputs.splits import CV
@@ -87,7 +90,7 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     n_repeats: int = 1
     max_time: float | None = None
     categorical_features: ColumnNames = "from_dtype"
-    text_features: ColumnNames = None
+    text_features: ColumnNames = "auto"
     time_feature: str | int | None = None
     series_features: ColumnNames = "auto"
     store_cv_predictions: bool = False
@@ -207,6 +210,11 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
         task = self._task()
         y = task.read(y, n_rows)
         check_some_weight(n_rows if s is None else s.sum())
+        if y.ndim > 1 and y.shape[1] > MAX_OUTPUTS:
+            raise ValueError(
+                f"y has {y.shape[1]:,} outputs, and BPEnsembleRegressor takes at most "
+                f"{MAX_OUTPUTS:,}. Reduce them first, as with PCA, or use BPRegressor."
+            )
         if self.quantiles is not None and y.ndim > 1:
             raise ValueError(
                 f"quantiles need a y of one column, but it has {y.shape[1]}. Fit a model "
@@ -214,10 +222,26 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
             )
         return Targets.of_quantities(task, y, s), y
 
+    def _without_wild_rows(self, targets: Targets, y: Array) -> Targets:
+        rows = wild_rows(y, targets.counted)
+        if not len(rows):
+            return targets
+        warnings.warn(
+            f"Row {listing(rows)} (counting from 0) was left out: its y, "
+            f"{listing(y[rows])}, is far from all the others, like a total or a typing "
+            "error. If it is true, fit its logarithm, or use loss='poisson' or 'gamma'.",
+            stacklevel=5,
+        )
+        weights = targets.sample_weight.copy()
+        weights[rows] = 0
+        return Targets.of_quantities(self._task(), y, weights)
+
     def _fit_table(
         self, frame: Frame, table: Table, targets: Targets, settings: Settings
     ) -> tuple[EnsembleFit, Table]:
         if table.time_column is None:
+            if self.loss == "squared_error" and settings.cluster is None:
+                targets = self._without_wild_rows(targets, settings.splitter.y)
             self._forecast, fit = None, fit_ensemble(table, targets, settings)
         else:
             self._forecast, fit, table = fit_forecast(
