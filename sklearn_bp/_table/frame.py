@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -70,25 +71,29 @@ class Frame:
 
     def unpack(self) -> None:
         """Take a few rows out of pandas at once, since it is slow to hand over a column."""
-        if self._is_pandas and self.n_rows <= _FEW_ROWS and self._matrix is None:
-            self._matrix = self.native.to_numpy(dtype=object)
+        if not self._is_pandas or self.n_rows > _FEW_ROWS or self._matrix is not None:
+            return
+        rows = self.native
+        # One row is quicker by itself, unless that gives its numbers a common type.
+        is_one_mixed = self.n_rows == 1 and any(dtype.kind == "O" for dtype in rows.dtypes)
+        if is_one_mixed and (row := rows.iloc[0]).dtype == object:
+            rows = row
+        cells = rows.to_numpy(dtype=object).reshape(self.n_rows, -1)
+        # pandas takes long codes with a missing value through floats.
+        if not any(isinstance(v, float) and abs(v) >= _MOST_EXACT for v in cells.flat):
+            self._matrix = cells
 
     def __iter__(self) -> Iterator[Column]:
         return map(self.__getitem__, range(len(self.names)))
 
     def __getitem__(self, index: int) -> Column:
-        name, place = self.names[index], self._places[index]
-        if self._matrix is None:
-            column = self._from_library(place, name)
+        name = self.names[index]
+        if self._matrix is not None:
+            column = from_array(self._matrix[:, self._places[index]], name)
+        elif self._is_pandas:
+            column = _from_pandas(self.native[name], name)
         else:
-            cells = self._matrix[:, place]
-            # pandas takes long codes with a missing value through floats.
-            if self._is_pandas and any(
-                isinstance(v, float) and abs(v) >= _MOST_EXACT for v in cells
-            ):
-                column = self._from_library(place, name)
-            else:
-                column = from_array(cells, name)
+            column = _from_series(self._table.get_column(name), name)
         values = column.values
         if (
             isinstance(values, np.ndarray)
@@ -98,12 +103,9 @@ class Frame:
             return replace(column, kind="gaps")
         return column
 
-    def _from_library(self, place: int, name: Name) -> Column:
-        if self._is_pandas:
-            series = nw.from_native(self.native.iloc[:, place], series_only=True)
-        else:
-            series = nw.from_native(self.native, eager_only=True).get_column(str(name))
-        return _from_series(series, name)
+    @cached_property
+    def _table(self) -> Any:
+        return nw.from_native(self.native, eager_only=True)
 
 
 def _checked(X: Any) -> Any:
@@ -156,6 +158,34 @@ def _as_list(values: Any) -> list[object]:
     return [values] if is_one else list(values)
 
 
+def _from_pandas(series: Any, name: Name) -> Column:
+    """Read the usual dtypes directly, which on a wide table is twice as quick."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        values = series.to_numpy()
+        return (
+            from_objects(values.tolist(), name)
+            if dtype.kind == "O"
+            else from_array(values, name)
+        )
+    if dtype.name == "category":
+        return replace(_factorized(series.array, name), is_category=True)
+    return _from_series(nw.from_native(series, series_only=True), name)
+
+
+def _factorized(array: Any, name: Name) -> Column:
+    """Read one of pandas' own arrays, each distinct value once."""
+    is_known = ~np.asarray(array.isna())
+    if is_known.all():
+        codes, distinct = array.factorize()
+        return from_objects(distinct.tolist(), name).take(codes)
+    # Apart, since pandas 2 gives an Arrow dictionary's missing values another's code.
+    known_codes, distinct = array[is_known].factorize()
+    codes = np.full(len(array), len(distinct))
+    codes[is_known] = known_codes
+    return from_objects([*distinct.tolist(), None], name).take(codes)
+
+
 def _from_series(series: "nw.Series[Any]", name: Name) -> Column:
     dtype = series.dtype
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -172,14 +202,8 @@ def _from_series(series: "nw.Series[Any]", name: Name) -> Column:
         if not (are_blurred and (abs(values) > _MOST_EXACT).any()):
             return from_array(values, name)
     native = series.to_native()
-    if series.implementation.is_pandas() and native.dtype != object:
-        # Apart, since pandas 2 gives an Arrow dictionary's missing values another's code.
-        is_known = native.notna().to_numpy()
-        known_codes, distinct = native[is_known].factorize()
-        codes = np.full(len(native), len(distinct))
-        codes[is_known] = known_codes
-        levels = distinct.tolist() if is_known.all() else [*distinct.tolist(), None]
-        column = from_objects(levels, name).take(codes)
+    if series.implementation.is_pandas():
+        column = _factorized(native.array, name)
     else:
         column = from_objects(series.to_list(), name)
     return replace(column, is_category=isinstance(dtype, nw.Categorical | nw.Enum))

@@ -31,8 +31,14 @@ def stamps_as_dates(column: Column) -> Column | None:
 
 def may_be_stamps(column: Column) -> bool:
     """Tell quickly whether most of the first numbers are of the size of 20241231."""
-    first = column.take(np.arange(min(len(column), 20))).numbers()
-    return bool(np.mean((first > 19e6) & (first < 21e6)) > np.mean(~np.isnan(first)) / 2)
+    values = column.values
+    first = (
+        values[:20]
+        if isinstance(values, np.ndarray)
+        else np.array(values.levels[:20], float)
+    )
+    n_stamps = np.count_nonzero(abs(first - 2e7) < 1e6) if first.itemsize > 2 else 0
+    return bool(n_stamps and 2 * n_stamps > np.count_nonzero(first == first))
 
 
 def are_years_and_weeks(times: Array) -> bool:

@@ -172,7 +172,7 @@ def test_dates_as_numbers_and_a_bad_one():
         lambda t: t.tz_localize(None),
         lambda t: t.tz_convert("Asia/Tokyo"),
         lambda t: t.tz_convert(tz.tzutc()),
-        lambda t: t.tz_convert(tz.gettz("Europe/Rome")),
+        lambda t: t.tz_convert("-03:30"),
         lambda t: t.astype(str),
         lambda t: t.astype(object),
         lambda t: t.as_unit("ms").asi8,

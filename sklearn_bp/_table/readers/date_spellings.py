@@ -12,6 +12,7 @@ from ..times import DAY
 _EPOCH = datetime.datetime(1970, 1, 1)
 # fromisoformat takes any character for the T, and so would read 2024-01-15-01 as 1 o'clock.
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d|\d{4}-W\d\d(-\d)?)([T ]\d\d:.*)?|\d{8}T\d.*")
+_DIGIT = re.compile(r"\d")
 _TIME = re.compile(
     r"""(?:[t\ ,]|\ at\ )\ *(?P<hour>\d\d?):(?P<minute>[0-5]\d)
     (?::(?P<second>[0-5]\d(?:\.\d+)?))?
@@ -53,7 +54,7 @@ def parse_moment(level: Level) -> Moment | None:
     text = str(
         int(level) if isinstance(level, float) and level.is_integer() else level
     ).strip()
-    if not 6 <= len(text) <= 60:
+    if not 6 <= len(text) <= 60 or not _DIGIT.search(text):
         return None
     if _ISO.fullmatch(text):
         with suppress(ValueError):
