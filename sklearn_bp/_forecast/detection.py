@@ -12,6 +12,8 @@ _MAX_TRIED = 1000  # sets of columns
 # Columns tell the rows apart if chance would put so many pairs of rows in one series and
 # period, and they put at most this share of that.
 _ENOUGH_PAIRS, _STRAY_SHARE = 15, 0.05
+# If none do, some rows may be there twice. A larger share takes more pairs to be sure.
+_MANY_PAIRS, _TWICE_SHARE = 40, 0.25
 # Levels are series in any case if their sizes differ by this factor, they explain this
 # share of the variance of ln |y|, and they have so many rows on average.
 _SIZE_RATIO, _EXPLAINED, _ROWS_PER_SERIES = 10, 0.8, 8
@@ -42,6 +44,8 @@ def _telling_rows_apart(table: Table, times: Array, rows: Array) -> list[int]:
     # Sets of columns, each with its rows' series. Smaller sets come first.
     queue: list[tuple[list[int], Array]] = [([], np.zeros(len(rows), np.int64))]
     n_tried = 0
+    next_best: list[int] = []
+    share_to_beat = _TWICE_SHARE
     while queue and n_tried < _MAX_TRIED:
         columns, series = queue.pop(0)
         start = order.index(columns[-1]) + 1 if columns else 0
@@ -54,9 +58,12 @@ def _telling_rows_apart(table: Table, times: Array, rows: Array) -> list[int]:
                 continue  # the series are too many, and more columns would add to them
             if together <= _STRAY_SHARE * by_chance:
                 return sorted([*columns, column])
+            if by_chance >= _MANY_PAIRS and together <= share_to_beat * by_chance:
+                # More columns must do clearly better, and not only by luck.
+                next_best, share_to_beat = [*columns, column], together / by_chance / 2
             if finer.max() > series.max():
                 queue.append(([*columns, column], finer))
-    return []
+    return sorted(next_best)
 
 
 def _candidates(table: Table, rows: Array) -> dict[int, Array]:

@@ -39,6 +39,14 @@ def test_the_columns_that_tell_the_rows_apart_are_found_among_others():
     assert found(table.sample(frac=0.3, random_state=0)) == ["shop", "item"]
 
 
+@pytest.mark.parametrize(("n_shops", "share"), [(2, 0.05), (3, 0.03), (10, 0.1)])
+def test_some_rows_may_be_there_twice(n_shops, share):
+    table = grid(time=range(200), shop=list("abcdefghij")[:n_shops])
+    table = pd.concat([table, table.sample(frac=share, random_state=0)])
+    weather = np.random.default_rng(0).choice(list("xy"), len(table))
+    assert found(table.assign(weather=weather)) == ["shop"]
+
+
 def test_many_sales_to_a_day_are_one_series():
     n_rows = 3000
     customers = [f"c{k}" for k in RNG.integers(900, size=n_rows)]
