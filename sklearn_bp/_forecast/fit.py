@@ -19,6 +19,7 @@ from .._table.table import Table
 from .backtest import backtest, importances
 from .curves import LevelCurves
 from .detection import find_series_columns
+from .events import without_accidents
 from .history import History
 from .model import Forecast, OutputForecast, Places
 from .panel import Panel, ratio
@@ -72,7 +73,10 @@ def fit_forecast(
     # 1. Take each series' moving average out of y.
     has_dates = table.columns[time_column].kind == "dates"
     window = window_for(panels[0], has_dates)
-    remainders = [Remainder.of(panel, window, task.head.degree) for panel in panels]
+    in_panel = np.full(len(history.times), -1)
+    in_panel[used] = np.arange(len(used))
+    usual = [without_accidents(p, table, in_panel[history.in_table]) for p in panels]
+    remainders = [Remainder.of(panel, window, task.head.degree) for panel in usual]
 
     # 2. Let an ordinary ensemble learn the remainder.
     fit, learned = _learn_remainder(table, history, used, panels, remainders, settings)
@@ -83,13 +87,16 @@ def fit_forecast(
         spreads = remainder.spreads[panel.series]
         known = spreads * learned.out_of_fold[:, k]
         seasons, effects = learn_seasons(
-            panel, remainder.values - known, remainder.weights, window if has_dates else 0
+            usual[k],
+            remainder.values - known,
+            remainder.weights,
+            window if has_dates else 0,
         )
         known += effects
         # The networks are flat beyond the last time. So whatever slow change they have
         # put down to the time belongs to the level, which can continue it.
         change = spreads * (learned.at_the_end[:, k] - learned.fitted[:, k])
-        as_at_the_end = known + smoothed(panel, change, window)
+        as_at_the_end = known + smoothed(usual[k], change, window)
         levels = smooth(panel, as_at_the_end)
         curves = LevelCurves.of(panel, known, levels, index)
         all_spreads = np.append(remainder.spreads, np.median(remainder.spreads))
@@ -98,7 +105,7 @@ def fit_forecast(
         if settings.quantile_levels is not None:
             widths = Widths.learn(
                 settings.quantile_levels,
-                panel,
+                panel.without(levels.pauses.ended),
                 as_at_the_end,
                 remainder.spreads,
                 levels,

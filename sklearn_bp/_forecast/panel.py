@@ -37,6 +37,13 @@ class Panel:
             sample_weight=self.sample_weight[rows],
         )
 
+    def without(self, cells: Array) -> "Panel":
+        """Give no weight to the rows of the cells that are flagged. The periods stay."""
+        if not cells.any():
+            return self
+        is_kept = ~cells[self.periods, self.series]
+        return replace(self, sample_weight=self.sample_weight * is_kept)
+
     @cached_property
     def periods(self) -> Array:
         """(n_rows,) each row's period."""

@@ -41,6 +41,8 @@ class Remainder:
         first = panel.period_times[np.argmax(panel.cell_weights > 0, axis=0)]
         start, stop = first - panel.step / 2, panel.last_seen[-1] + panel.step / 2
         average = _moving_average(panel, start, stop, window)[panel.periods, panel.series]
+        is_counted = panel.sample_weight > 0
+        average = np.where(is_counted, average, panel.y)
         sizes = panel.mean_by_series(abs(panel.y))
         if panel.is_relative:
             values = ratio(panel.y, average, otherwise=1) - 1
@@ -59,7 +61,7 @@ class Remainder:
         )
         own = np.sqrt(panel.mean_by_series(values**2))
         usual = units * np.median(ratio(own, units)[trust >= np.median(trust)])
-        weights *= trust[panel.series] ** 2
+        weights *= is_counted * trust[panel.series] ** 2
         return cls(
             values=values,
             spreads=trust * own + (1 - trust) * usual,

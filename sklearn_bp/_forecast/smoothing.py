@@ -16,7 +16,8 @@ from scipy.special import softmax
 
 from .._network.arrays import Array
 from .panel import Panel, ratio
-from .steps import find_shifts
+from .pauses import Pauses
+from .steps import find_odd, find_shifts
 
 _N_LEVEL_SPANS = 9  # from a third of a period to the whole span of the rows
 # How far back the slope is taken, as multiples of that span. A slope is damped over the
@@ -30,6 +31,7 @@ _N_ORIGINS, _HORIZON, _N_WINDOWS = 24, 0.15, 7
 # A setting is judged this much by the series' own errors, and otherwise by those of all.
 # Its weight falls by e if the logarithm of its squared error rises by the temperature.
 _OWN_SHARE, _TEMPERATURE = 0.5, 0.15
+_QUIET = 0.1  # y is not divided by a smaller factor, whose error would then be all
 
 
 class Cells(NamedTuple):
@@ -40,14 +42,29 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, panel: Panel, remainder: Array) -> Self:
-        """Take a remainder out of each row. A series' cells get a mean weight of 1."""
+        """Take a remainder out of each row."""
         if panel.is_relative:
             # Rows of a quiet season say little of the level, and so count for little.
-            totals, weights = panel.by_cell(panel.y), panel.by_cell(factor(remainder))
+            return cls(panel.by_cell(panel.y), panel.by_cell(factor(remainder)))
+        return cls(panel.by_cell(panel.y - remainder), panel.cell_weights)
+
+    @property
+    def values(self) -> Array:
+        return ratio(self.totals, self.weights)
+
+    def without(self, cells: Array) -> "Cells":
+        """Empty the cells that are flagged."""
+        return Cells(self.totals * ~cells, self.weights * ~cells)
+
+    def shifted(self, shifts: Array, is_relative: bool) -> "Cells":
+        """Take the steps out, and give each series' cells a mean weight of 1."""
+        totals, weights = self
+        if is_relative:
+            weights = weights * np.exp(shifts)
         else:
-            totals, weights = panel.by_cell(panel.y - remainder), panel.cell_weights
+            totals = totals - shifts * weights
         usual = ratio(weights.sum(axis=0), np.count_nonzero(weights, axis=0), otherwise=1)
-        return cls(totals / usual, weights / usual)
+        return Cells(totals / usual, weights / usual)
 
 
 LEAST_FACTOR = 1e-3
@@ -92,6 +109,8 @@ class Smoothed:
     slopes: dict[float, Array]  # by their damping time, each (n_origins, n_series)
     span_weights: dict[float, Array]  # by the level's span, each (n_series,)
     shifts: Array  # (n_periods, n_series), from `find_shifts`. The levels are without them.
+    is_left_out: Array  # (n_periods, n_series) the cells that say nothing of the level
+    pauses: Pauses
     is_relative: bool
 
     def forecast(self, origin: Array | int, series: Array, ahead: Array) -> Array:
@@ -111,10 +130,15 @@ class Smoothed:
 
 def smooth(panel: Panel, remainder: Array) -> Smoothed:
     """Take the rows' remainder and any steps out of y, and average the best settings."""
-    cells = Cells.of(panel, remainder)
-    values = ratio(cells.totals, cells.weights)
-    shifts = find_shifts(panel, values, cells.weights > 0, seasonal=False)
-    cells = Cells.of(panel, with_shifts(panel, remainder, shifts))
+    cells, pauses = Cells.of(panel, remainder), Pauses.of(panel)
+    is_quiet = cells.weights < _QUIET * panel.cell_weights
+    is_quiet &= np.any(~is_quiet & (cells.totals > 0), axis=0)  # or nothing would be left
+    # Zeros that the remainder expects, as when a column says "closed", are no stop.
+    has_stopped = np.logical_or.accumulate(pauses.ongoing & ~is_quiet)
+    cells = cells.without(is_quiet | pauses.all)
+    cells = cells.without(find_odd(panel, cells.values, cells.weights > 0))
+    shifts = find_shifts(panel, cells.values, cells.weights > 0, seasonal=False)
+    cells = cells.shifted(shifts, panel.is_relative)
     n_periods = len(panel.period_times)
     earlier = np.linspace((n_periods - 1) // 2, max(n_periods - 2, 0), _N_ORIGINS)
     origins = np.unique(np.append(earlier.astype(int), n_periods - 1))
@@ -131,10 +155,12 @@ def smooth(panel: Panel, remainder: Array) -> Smoothed:
         span_weights[span] += weight
     return Smoothed(
         origins=origins,
-        levels=levels,
+        levels=levels * ~has_stopped[origins],
         slopes=dict(slopes),
         span_weights=dict(span_weights),
         shifts=shifts,
+        is_left_out=cells.weights == 0,
+        pauses=Pauses(pauses.ended & ~is_quiet, has_stopped),
         is_relative=panel.is_relative,
     )
 
@@ -143,7 +169,8 @@ def smooth_past(
     panel: Panel, remainder: Array, smoothed: Smoothed, periods: Array
 ) -> Array:
     """Return the (n_periods, n_series) levels of some training periods, from both sides."""
-    cells = Cells.of(panel, with_shifts(panel, remainder, smoothed.shifts))
+    cells = Cells.of(panel, remainder).without(smoothed.is_left_out)
+    cells = cells.shifted(smoothed.shifts, panel.is_relative)
     levels = np.zeros((len(periods), panel.n_series))
     ages = panel.period_times[periods, np.newaxis] - panel.period_times
     for span, weight in smoothed.span_weights.items():
@@ -151,6 +178,7 @@ def smooth_past(
         line = _fit_line(cells, ages, _decay(abs(ages), span))
         change = line.trust * line.slope * line.lag.clip(-2 * span, 2 * span)
         levels += weight * _moved(line.mean, change, panel.is_relative)
+    levels[smoothed.pauses.all[periods]] = 0
     shifts = smoothed.shifts[periods]
     return np.asarray(levels * np.exp(shifts) if panel.is_relative else levels + shifts)
 
@@ -179,7 +207,8 @@ class _Settings:
         spans = np.geomspace(0.3 * panel.step, panel.span, _N_LEVEL_SPANS).tolist()
         self._lines = {span: line(span) for span in spans}
         # For how long each series has had no rows. Its slope is damped from its last.
-        self._silence = np.minimum(times - panel.last_seen[origins], panel.span)
+        last_seen = panel.without(cells.weights == 0).last_seen
+        self._silence = np.minimum(times - last_seen[origins], panel.span)
         units = np.sqrt(panel.mean_by_series(panel.y**2))
         self._slopes = []
         for share in _SLOPE_SPANS:
@@ -210,7 +239,7 @@ def _backtest(panel: Panel, cells: Cells, origins: Array, states: _Settings) -> 
     def by_window(values: Array) -> Array:  # (n_origins, n_windows, n_series)
         return np.asarray(np.diff(np.cumsum(values, axis=0)[edges], axis=1))
 
-    has_begun = np.isfinite(panel.last_seen[origins, np.newaxis])
+    has_begun = np.logical_or.accumulate(cells.weights > 0)[origins, np.newaxis]
     weights = by_window(cells.weights)
     actual = ratio(by_window(cells.totals), weights)
     ahead = ratio(by_window(cells.weights * (times - times[0])), weights)
