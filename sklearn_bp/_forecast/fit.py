@@ -26,6 +26,7 @@ from .panel import Panel, ratio
 from .remainder import Remainder, smoothed, window_for
 from .seasons import learn_seasons
 from .series import SeriesIndex
+from .slow_columns import slow_effects
 from .smoothing import smooth
 from .splits import check_two_times, in_blocks
 from .widths import Widths
@@ -75,8 +76,14 @@ def fit_forecast(
     window = window_for(panels[0], has_dates)
     in_panel = np.full(len(history.times), -1)
     in_panel[used] = np.arange(len(used))
-    usual = [without_accidents(p, table, in_panel[history.in_table]) for p in panels]
-    remainders = [Remainder.of(panel, window, task.head.degree) for panel in usual]
+    of_table = in_panel[history.in_table]
+    usual = [without_accidents(panel, table, of_table) for panel in panels]
+    remainders = [
+        Remainder.of(
+            panel, slow_effects(panel, table, history, of_table), window, task.head.degree
+        )
+        for panel in usual
+    ]
 
     # 2. Let an ordinary ensemble learn the remainder.
     fit, learned = _learn_remainder(table, history, used, panels, remainders, settings)

@@ -1,6 +1,6 @@
 """What the networks learn: y without its series' moving average, on a common scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -36,13 +36,17 @@ class Remainder:
     weights: Array  # (n_rows,) how much each is worth, beside its sample weight
 
     @classmethod
-    def of(cls, panel: Panel, window: float, degree: int) -> Self:
-        """Split the panel's y, under a loss that scales as y's unit to this `degree`."""
+    def of(cls, panel: Panel, effects: Array, window: float, degree: int) -> Self:
+        """Split the panel's y, under a loss that scales as y's unit to this `degree`.
+
+        The rows' `effects`, as in `slow_effects`, stay out of the average.
+        """
+        y = panel.y / np.exp(effects) if panel.is_relative else panel.y - effects
         first = panel.period_times[np.argmax(panel.cell_weights > 0, axis=0)]
         start, stop = first - panel.step / 2, panel.last_seen[-1] + panel.step / 2
-        average = _moving_average(panel, start, stop, window)[panel.periods, panel.series]
+        averages = _moving_average(replace(panel, y=y), start, stop, window)
         is_counted = panel.sample_weight > 0
-        average = np.where(is_counted, average, panel.y)
+        average = np.where(is_counted, averages[panel.periods, panel.series], panel.y)
         sizes = panel.mean_by_series(abs(panel.y))
         if panel.is_relative:
             values = ratio(panel.y, average, otherwise=1) - 1

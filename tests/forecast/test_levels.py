@@ -81,6 +81,16 @@ def test_a_column_that_drifts_is_not_mistaken_for_the_level():
     assert abs(forecast(mean + 20 * noise(3000), 2500, X=X) - mean[2500:]).mean() < 30
 
 
+@pytest.mark.parametrize("offset", [0, -800])
+@pytest.mark.parametrize("kind", [float, "category"])
+@pytest.mark.parametrize("prices", [[10, 15] * 2, [10, 12, 8, 11, 15, 8, 10, 12, 8, 15]])
+def test_a_column_that_changes_slowly_keeps_its_effect(prices, kind, offset):
+    price = np.r_[np.repeat(prices, 200 // len(prices)), [min(prices), 15] * 7]
+    mean = 1e5 / price**2 + 100 * (np.arange(214) % 7 == 0) * (offset < 0) + offset
+    X = dates(214).assign(price=price).astype({"price": kind})
+    assert abs(forecast(mean + 20 * noise(214), 200, X=X) - mean[200:]).mean() < 60
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
 def test_predict_is_the_mean_of_a_skewed_y(loss):
     X, y = dates(700).loc[np.arange(700).repeat(4)], np.exp(noise(2800))
