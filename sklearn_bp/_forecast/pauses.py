@@ -6,16 +6,20 @@ They say nothing of its level or its season while it runs.
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 from scipy.special import gammaln
 
 from .._network.arrays import Array
-from .panel import Panel
+from .panel import Panel, ratio
 from .seasons import CYCLES
 
 _CHANCE = 1e-3  # of so long a run, if the series' zeros fell at random
 # A series may have so many pauses, each over twice as long as its other runs. With more,
 # it comes in bursts, and the zeros between them belong in its mean.
 _MOST_PAUSES = 3
+# A series fades in if so many values after a run are below this share of its mean value.
+# Then the zeros were its level, rounded.
+_FIRST_VALUES, _FAINT = 10, 0.02
 
 
 class Pauses(NamedTuple):
@@ -28,7 +32,8 @@ class Pauses(NamedTuple):
     def of(cls, panel: Panel) -> Self:
         """Find them. If y may be negative, zero is a level like any other."""
         has_rows = panel.cell_weights > 0
-        is_zero = has_rows & (panel.by_cell(panel.y) == 0) & panel.is_relative
+        values = ratio(panel.by_cell(panel.y), panel.cell_weights)
+        is_zero = has_rows & (values == 0) & panel.is_relative
         if not is_zero.any():
             return cls(is_zero, is_zero)
         # A run's number is that of the cells above zero before it.
@@ -40,6 +45,7 @@ class Pauses(NamedTuple):
         is_long = lengths > 2 * np.sort(lengths, axis=0)[-_MOST_PAUSES - 1 :][0]
         in_long = is_zero & is_long.ravel()[keys]
         is_pause = is_long & _are_unlikely(lengths, has_rows.sum(axis=0), runs[-1])
+        is_pause &= ~_fade_in(values, runs)
         for cycle, _ in CYCLES.values():  # a run that mostly recurs is a season
             recurs = in_long & _recurs(panel, np.where(in_long, runs, -1), cycle)
             counts = np.bincount(keys[recurs], minlength=lengths.size)
@@ -61,6 +67,16 @@ def _are_unlikely(lengths: Array, n_cells: Array, n_above: Array) -> Array:
 
     chance = (n_above + 1) * np.exp(log_ways(n_cells - lengths) - log_ways(n_cells))
     return np.asarray((chance < _CHANCE) & (n_above > 1))
+
+
+def _fade_in(values: Array, runs: Array) -> Array:
+    """Flag the (n_runs, n_series) runs that are followed by faint values only."""
+    periods, series = np.nonzero(values)
+    following = np.zeros((len(values) + 1, values.shape[1]))
+    following[runs[periods, series] - 1, series] = values[periods, series]
+    origin = -(_FIRST_VALUES // 2)
+    most = maximum_filter1d(following, _FIRST_VALUES, 0, mode="constant", origin=origin)
+    return np.asarray((most > 0) & (most < _FAINT * ratio(values.sum(axis=0), runs[-1])))
 
 
 def _recurs(panel: Panel, runs: Array, cycle: float) -> Array:

@@ -41,6 +41,12 @@ def test_a_pause_is_fitted_as_zero_and_does_not_widen_the_range():
     assert_allclose(model.predict_quantiles(dates(201)[-1:]), [[95, 105]], atol=4)
 
 
+def test_the_zeros_from_which_a_count_fades_in_are_its_level():
+    y = np.random.default_rng(0).poisson(500 / (1 + np.exp((250 - np.arange(545)) / 15)))
+    model = forecaster(loss="poisson").fit(dates(365), y[:365])
+    assert model.predict(dates(545)[365:]).mean() == pytest.approx(500, rel=0.08)
+
+
 def test_zeros_that_come_every_winter_are_a_season():
     X = dates(140, "W")
     is_open = X.time.dt.month.between(3, 10).to_numpy()
