@@ -70,7 +70,7 @@ def _candidates(table: Table, rows: Array) -> dict[int, Array]:
     """Return the codes of the categories, and then those of whole numbers, such as IDs."""
     categories, whole_numbers = {}, {}
     for index, (column, role) in enumerate(zip(table.columns, table.roles, strict=True)):
-        if role is Role.CATEGORY:
+        if role in (Role.CATEGORY, Role.ID):
             categories[index] = _numbered(column.take(rows).levels().codes)
         elif (
             role is Role.AMOUNT and column.kind == "numbers" and index != table.time_column
