@@ -72,7 +72,8 @@ def first_configs(
         configs = _FOR_LOG_LINK
     else:
         configs = _FOR_QUANTITIES
-    configs = [c for c in configs if c.ramps in validation.table.features] or [_PLAIN]
+    if True not in validation.table.features:  # there was no time to make the ramps
+        configs = [c for c in configs if not c.ramps] or [_PLAIN]
     # Duplicates count against the penalty as new rows would, but tell nothing new.
     configs = [replace(c, alpha=c.alpha * mean_duplicates) for c in configs]
     if is_large(validation):

@@ -1,13 +1,17 @@
 """The slots, the features made of them, and the target means."""
 
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sklearn_bp._encoder.aspects import ASPECTS
 from sklearn_bp._encoder.base import Basis
 from sklearn_bp._encoder.encoder import Encoder
 from sklearn_bp._encoder.knots import Knots
+from sklearn_bp._encoder.levels import Levels
 from sklearn_bp._encoder.target_means import TargetMeans
 from sklearn_bp._encoder.words import Words, count_words
 from sklearn_bp._ensemble.features import principal_components
@@ -106,3 +110,42 @@ def test_a_row_cannot_see_its_own_target():
     assert_array_equal(
         np.argsort(fitted.target_means[:-1, 0]), np.argsort(y.reshape(10, 10).sum(1))
     )
+
+
+def test_what_training_never_saw_counts_as_the_average():
+    levels = Levels(0, "levels", ["a", "b"], 0.0)
+    (features,) = levels.features(np.array([0.0, 0, 0, 1]), [False])
+    assert features.of_slots[:2].all()
+    assert not features.of_slots[2].any()
+
+
+@pytest.mark.parametrize(
+    ("aspect", "freq", "is_special"),
+    [
+        ("hour", "h", lambda t: t.hour == 9),
+        ("day", "D", lambda t: t.day == 15),
+        (
+            "nth weekday",
+            "D",
+            lambda t: (t.month == 11) & (t.day_of_week == 3) & (t.day <= 7),
+        ),
+    ],
+)
+def test_a_calendar_part_sets_its_special_times_apart(aspect, freq, is_special):
+    times = pd.date_range("2020", periods=1500, freq=freq)
+    table = read_table(Frame(pd.DataFrame({"at": times})), ColumnOptions())
+    encoder, *_ = Encoder.learn(table, np.ones(1500, bool))
+    (encoding,) = [e for e in encoder if e.aspect == aspect]
+    located = encoding.locate(ASPECTS[aspect](table.columns[0]))
+    (special,) = set(located[is_special(times)])
+    assert special not in located[~is_special(times)]
+
+
+def test_a_text_that_recurs_is_a_level_too():
+    X = pd.DataFrame({"text": [f"the same words {k % 70}" for k in range(350)]})
+    table = read_table(Frame(X), ColumnOptions(text_features=["text"]))
+    encoder, *_ = Encoder.learn(table, np.ones(350, bool))
+    assert {e.name: len(e.levels) for e in encoder if e.aspect == "digest"} == {
+        "levels": 64,
+        "means": 70,
+    }

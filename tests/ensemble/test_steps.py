@@ -14,9 +14,12 @@ from sklearn_bp._encoder.base import Basis
 from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._ensemble.output import Output
 from sklearn_bp._ensemble.selection import greedy_weights, nested_weights, share_out
+from sklearn_bp._ensemble.splitting import Splitter
 from sklearn_bp._ensemble.targets import Targets
 from sklearn_bp._network.heads import Linear
 from sklearn_bp._table.column import Column
+from sklearn_bp._table.frame import Frame
+from sklearn_bp._table.table import ColumnOptions, read_table
 from sklearn_bp._training.train import train
 
 
@@ -155,3 +158,40 @@ def test_the_limits_draw_in_only_if_the_extreme_predictions_overshoot(overshoots
     output = Output.learn(quantities(y), np.arange(1000), predictions[np.newaxis])
     limit = 0.94 if overshoots else 1
     assert_allclose(output(np.array([[-9], [9]])), [[-limit], [limit]], atol=0.005)
+
+
+def test_duplicates_share_a_part():
+    X, y = normal(100, 3).repeat(3, axis=0), normal(100).repeat(3)
+    splitter = Splitter(cv=2, n_repeats=1, X=X, y=y, groups=None)
+    table = read_table(Frame(X), ColumnOptions())
+    parts = splitter.partition(table, np.ones(300, bool), np.random.default_rng(0)).parts
+    assert not np.ptp(parts.reshape(100, 3), axis=1).any()
+
+
+def test_cv_loss_comes_from_the_nested_weights():
+    def only_the_first(outcomes, targets, parts):
+        return np.eye(len(outcomes))[:, [0] * len(parts)]
+
+    X = normal(200, 2)
+    with patch("sklearn_bp._ensemble.selection.nested_weights", only_the_first):
+        model = BPEnsembleRegressor(cv=2, random_state=0).fit(X, X[:, 0] * X[:, 1])
+    assert model.cv_loss_ == pytest.approx(model.cv_results_["loss"][0], rel=1e-4)
+
+
+def test_only_the_members_that_are_kept_are_stacked():
+    X = normal(200, 4)
+    with patch.multiple(
+        "sklearn_bp._ensemble.selection", _NETWORKS=1, _NETWORKS_PER_FOLD=0
+    ):
+        model = ensemble(cv=3).fit(X, X[:, 0] + normal(200, seed=1) > 0)
+    n_picks = np.count_nonzero(model.cv_results_["weight"])
+    assert sum(len(stack.weights) for stack in model._ensemble.stacks) == n_picks
+
+
+def test_quantiles_whose_lines_cross_keep_their_order():
+    X = normal(200, 1)
+    model = BPEnsembleRegressor(cv=2, quantiles=[0.9, 0.1], random_state=0)
+    model.fit(X, X[:, 0] + normal(200, seed=1))
+    model._ensemble.quantiles.multiples[:] = [[-1, 1], [0, 0]]
+    high, low = model.predict_quantiles(X).T
+    assert (high >= low).all()
