@@ -77,7 +77,7 @@ class Categorical(Encoding):
             # read_csv turns a level such as "NA" into a missing value, and back it may
             # come.
             written = [c for k, c in index.items() if str(k).lower() in WRITTEN_MISSING]
-            if written:
+            if None in index or len(written) == 1:
                 missing = index.get(None, written[0])
                 spellings = [*WRITTEN_MISSING, "NA"] if None in index else []
                 index = dict.fromkeys([None, *spellings], missing) | index

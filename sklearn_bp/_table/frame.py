@@ -168,6 +168,9 @@ def _from_pandas(series: Any, name: Name) -> Column:
             if dtype.kind == "O"
             else from_array(values, name)
         )
+    if zone := getattr(getattr(dtype, "pyarrow_dtype", None), "tz", None):
+        # Arrow's own would lose its zone by going to UTC, and not by keeping its clock.
+        series = series.astype(f"datetime64[{dtype.pyarrow_dtype.unit}, {zone}]")
     if dtype.name == "category":
         return replace(_factorized(series.array, name), is_category=True)
     return _from_series(nw.from_native(series, series_only=True), name)

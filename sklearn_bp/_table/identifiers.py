@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from .._network.arrays import Array
 from .column import Column, Name
 
 # Of a column of IDs or free text, a model keeps nothing that fewer rows than this share.
@@ -13,21 +12,31 @@ LEAST_SHARED = 5
 _FEW_ROWS = 20
 _LOOKED_AT = 200  # levels
 _PERSONAL = re.compile(
-    r"""[^@\s]+@[^@\s]+\.\w+                      # an e-mail address
+    r""".*\w@[\w-]+\.\w.*                         # an e-mail address
     | (?!(?:19|20)\d\d-\d\d-)                     # no lot code that begins with a date,
-      \+?(?:\(?\d\)?[-\ .]?){9,19} | \d{3}-\d{4}  # but that of a phone, a card or a person
+      \+?(?:\(?\d\)?[-/\ .]?){9,19} | \d{3}-\d{4} # but a number of a phone or a card
     | [0-9a-f]{8}-[0-9a-f-]{27} | [0-9a-f]{24,}   # a UUID or a hash
     | \d{1,3}(?:\.\d{1,3}){3}                     # an IP address
-    | [a-z]{2}\d\d(?:\ ?\w{4}){3,7}\ ?\w{0,3}      # an IBAN""",
+    | [a-z]{2}\d\d(?:\ ?\w{4}){3,7}\ ?\w{0,3}     # an IBAN""",
     re.VERBOSE | re.IGNORECASE,
 )
+_PERSON_ID = re.compile(
+    r"(customer|cust|user|client|patient|member|employee|person|student|account|passport)"
+    r" ?(id|key|no|nr|number|name)|(first|last|full|sur) ?name"
+)
+_CONTACT = re.compile(r"(.* )?(e ?mail|(tele)?phone|mobile|tel|ssn|iban)( number| no)?")
+_LEAST_CONTACT = 10**6  # as a number; a smaller one is a flag or a count
 _SAVED_INDEX = re.compile(r"|unnamed 0.*|index level \d|level 0|rownames|row names")
-_ID_NAME = re.compile(r"(.* )?(id|idx|index|key|no|nr|num|number|row|rowid|serial|ssn)|#")
+_ID_NAME = re.compile(
+    r"(.* )?(id|idx|key|no|nr|rowid|serial)|id .*|#|index|row|num(ber)?"
+    r"|(row|line|record|serial|order|invoice|case|ticket) (index|num|number)"
+)
 # A counter with such a name is an amount, as in a table of days or of a function's values.
 _AMOUNT_NAME = re.compile(
     r".*\b(time|t|x\d*|step|period|tick|second|minute|hour|day|week|month|quarter|year|age"
     r"|trend|rank|size|count|dose|epoch|cycle)s?\b.*"
 )
+_YEARS = range(1600, 2100)
 
 
 def is_nearly_unique(column: Column) -> bool:
@@ -37,52 +46,59 @@ def is_nearly_unique(column: Column) -> bool:
     n_lone = np.count_nonzero(counts == 1)
     if n_lone == counts.sum():
         return bool(n_lone > 2)
-    return bool(
-        n_lone >= 10 and n_lone >= 0.6 * len(counts) and n_lone >= 0.45 * counts.sum()
-    )
+    return bool(n_lone >= max(10, 0.6 * len(counts), 0.45 * counts.sum()))
 
 
-def is_personal(column: Column) -> bool:
-    """Tell whether the values look like addresses or numbers of people."""
-    texts = [v.strip() for v in column.levels().levels[:_LOOKED_AT] if isinstance(v, str)]
-    if len(texts) < _FEW_ROWS:
-        return False
-    return sum(bool(_PERSONAL.fullmatch(text)) for text in texts) >= 0.8 * len(texts)
+def is_personal(column: Column, name: Name) -> bool:
+    """Tell by its name or its values whether text or whole numbers identify people."""
+    words = _words(name)
+    if column.is_text:
+        levels = column.levels().levels[:_LOOKED_AT]
+        texts = [level.strip()[:100] for level in levels if isinstance(level, str)]
+        n_personal = sum(bool(_PERSONAL.fullmatch(text)) for text in texts)
+        is_named = _PERSON_ID.fullmatch(words) or _CONTACT.fullmatch(words)
+        return bool(is_named) or n_personal > len(texts) / 2
+    if _CONTACT.fullmatch(words):
+        return _are_whole(column) and np.nanmedian(column.numbers()) >= _LEAST_CONTACT
+    return bool(_PERSON_ID.fullmatch(words)) and _are_whole(column)
 
 
 def is_named_as_row_number(column: Column, name: Name) -> bool:
     """Tell whether whole numbers are a saved index, or all differ and are called an ID."""
-    if not isinstance(name, str):
-        return False
     words = _words(name)
-    is_saved_index = _SAVED_INDEX.fullmatch(words)
-    if not is_saved_index and not (
-        _ID_NAME.fullmatch(words) and not _AMOUNT_NAME.match(words)
-    ):
+    if _SAVED_INDEX.fullmatch(words):
+        return _are_whole(column)
+    if not _ID_NAME.fullmatch(words) or _AMOUNT_NAME.match(words) or not _are_whole(column):
         return False
-    values = column.numbers()
-    values = values[~np.isnan(values)]
-    if not np.array_equal(values, np.floor(values)):
-        return False
-    distinct = np.unique(column.levels().codes)
-    return bool(is_saved_index) or len(distinct) >= max(0.95 * len(values), _FEW_ROWS)
+    n_known = np.count_nonzero(~np.isnan(column.numbers()))
+    return len(np.unique(column.levels().codes)) >= max(0.95 * n_known, _FEW_ROWS)
 
 
 def counts_the_rows(column: Column, name: Name) -> bool:
-    """Tell whether integers count up from 0 or 1, under a name that suits no amount."""
+    """Tell whether integers rise by one in each row, under a name that suits no amount."""
     values = column.values
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu":
+    if not isinstance(values, np.ndarray) or len(values) < _FEW_ROWS:
         return False
-    if len(values) < _FEW_ROWS or values[0] not in (0, 1) or not _steps_by_one(values):
+    if values.dtype.kind == "f" and np.isnan(values[-1]):  # a last row of totals has none
+        values = values[:-1]
+    elif values.dtype.kind not in "iu":
         return False
-    return not _AMOUNT_NAME.match(_words(str(name)))
+    if (
+        float(values[-1]) - float(values[0]) != len(values) - 1
+        or (np.diff(values) != 1).any()
+    ):
+        return False
+    is_amount = _AMOUNT_NAME.match(_words(name)) or int(values[0]) in _YEARS
+    return name == "X" or not is_amount  # which is what R calls a saved index
 
 
-def _steps_by_one(values: Array) -> bool:
-    return bool(values[-1] - values[0] == len(values) - 1 and (np.diff(values) == 1).all())
+def _are_whole(column: Column) -> bool:
+    values = column.numbers()
+    return column.kind == "numbers" and np.array_equal(values, np.floor(values), True)
 
 
-def _words(name: str) -> str:
+def _words(name: Name) -> str:
     """Return "customer id" for customerID, Customer_Id and the like."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_:.\- ]+", " ", name)
-    return spaced.strip().lower()
+    if not isinstance(name, str):
+        return str(name)
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_:.\- ]+", " ", name).strip().lower()

@@ -173,16 +173,18 @@ def _read_unnamed(
     is_coded = column.is_category and isinstance(options.categorical_features, str)
     amount = _read_amount(column, name, warn, is_coded=is_coded)
     if amount is None:
-        return _read_text(column, name, isinstance(options.text_features, str), warn)
+        return _read_levels(column, name, isinstance(options.text_features, str), warn)
     if amount.column.kind == "numbers":
         if identifiers.is_named_as_row_number(amount.column, name):
             return _Read(Ignored(), column, Role.IGNORED)
-        if has_others and identifiers.counts_the_rows(column, name):
+        if has_others and identifiers.counts_the_rows(amount.column, name):
             warn(
                 f"Column {name!r} counts the rows, so it is not used. If it is a time, "
                 "name it in time_feature. If it is an amount, convert it to floats."
             )
             return _Read(Ignored(), column, Role.IGNORED)
+        if identifiers.is_personal(amount.column, name):
+            return _with(Categories.learn(column), column, Role.ID, name, warn)
     _warn_of_lost_digits(amount.column, name, warn)
     return amount
 
@@ -199,30 +201,30 @@ def _read_amount(column: Column, name: Name, warn: Warn, *, is_coded: bool) -> _
     reader: Reader | None = None
     if not column.is_text:
         reader = Durations() if column.kind == "durations" else Numbers()
-    elif not is_coded and not identifiers.is_personal(column):
-        reader = Numbers.learn(column) or Durations.learn(column)
+    elif not is_coded:
+        reader = Numbers.learn(column)
+        if reader is None or not reader.takes_every_unit(column):
+            reader = Durations.learn(column) or reader
         if reader is None:
             refuse_mixed_units(column, name)
     return None if reader is None else _with(reader, column, Role.AMOUNT, name, warn)
 
 
-def _read_text(column: Column, name: Name, finds_prose: bool, warn: Warn) -> _Read:
+def _read_levels(column: Column, name: Name, finds_prose: bool, warn: Warn) -> _Read:
     """Read a column that holds no amounts."""
     read = _with(Categories.learn(column), column, Role.CATEGORY, name, warn)
-    if not column.is_text:
-        return read
-    if is_prose(read.column):
+    if column.is_text and is_prose(read.column):
         if finds_prose:
             return _with(FreeText(), column, Role.TEXT, name, warn)
         return read._replace(role=Role.ID)
-    if identifiers.is_nearly_unique(read.column):
+    if column.is_text and identifiers.is_nearly_unique(read.column):
         warn(
             f"The text in column {name!r} differs in every row, or nearly, like an ID. "
             f"Only values that {identifiers.LEAST_SHARED} rows share are used. If its "
             "words matter, name it in text_features."
         )
         return read._replace(role=Role.ID)
-    return read._replace(role=Role.ID) if identifiers.is_personal(read.column) else read
+    return read._replace(role=Role.ID) if identifiers.is_personal(column, name) else read
 
 
 def _read_time(column: Column, name: Name, warn: Warn) -> _Read:

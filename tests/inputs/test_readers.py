@@ -60,6 +60,8 @@ def check(written, expected):
         "${:,.2f}".format,
         "{:.2f} kg".format,
         "USD {:.2f}".format,
+        "${:,.2f}/mo".format,
+        "{:.2f}W".format,
         lambda v: f"{v:,.2f} €".translate(SWAP),
         lambda v: f"{v:.2f}".translate(SWAP),
         lambda v: f"{v:,.2f}".translate(SWAP).replace(".", "\u202f"),
@@ -107,7 +109,7 @@ def test_a_few_odd_cells_are_missing_and_counted(cell):
     "spell",
     [
         "{:05d}".format,
-        "{}A".format,
+        lambda k: f"{k // 4}{'ABCD'[k % 4]}",
         lambda k: f"2024-01-15-{k % 20 + 1:02d}",
         lambda k: f"1.{k}.3",
     ],
@@ -119,6 +121,8 @@ def test_codes_stay_categories(spell):
 def test_what_has_no_single_meaning_is_refused_by_name():
     with pytest.raises(ValueError, match="'it' holds numbers in several units"):
         read([f"{abs(v)} {'kg' if v > 2000 else 'lb'}" for v in AMOUNTS])
+    with pytest.raises(ValueError, match="'it' holds numbers in several units"):
+        read([f"{k}k" for k in range(1, 30)] + ["950"])
     with pytest.raises(ValueError, match=r"'it' holds dates .* the day or the month"):
         read(DAYS[DAYS.day <= 12].strftime("%d/%m/%Y"))
     with pytest.raises(ValueError, match="'it' has some dates with the day first"):
@@ -144,6 +148,13 @@ def test_what_has_no_single_meaning_is_refused_by_name():
         "%a, %d %b %Y %H:%M",
         "%m/%d/%Y %I:%M:%S %p",
         "%c",
+        "%y/%m/%d",
+        "%d-%m-%y",
+        "%m/%d/%Y %I\u202f%p",
+        "%H:%M %d/%m/%Y",
+        "%Y%m%d%H%M%S",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%b %d %Y %H:%M GMT+2",
         "%Y-%m-%d 00:00:00 UTC",
         "%Y-%m-%d+02:00",
     ],
@@ -174,6 +185,7 @@ def test_dates_as_numbers_and_a_bad_one():
         lambda t: t.tz_convert(tz.tzutc()),
         lambda t: t.tz_convert("-03:30"),
         lambda t: t.astype(str),
+        lambda t: pd.arrays.ArrowExtensionArray(pa.array(t)),
         lambda t: t.astype(object),
         lambda t: t.as_unit("ms").asi8,
     ],
@@ -189,6 +201,51 @@ def test_offsets_in_text_keep_their_clock():
     check(list(HOURS.astype(str)), seconds(HOURS.tz_localize(None)))
     with pytest.raises(ValueError, match="'it' has times in another zone than in fit"):
         read_again(read(HOURS.astype(str)), HOURS.tz_convert("UTC"))
+
+
+BIRTHS = pd.date_range("1940", "2004", freq="97D")
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d-%b-%y"])
+def test_two_digit_years_keep_the_column_together(form):
+    check(list(BIRTHS.strftime(form)), seconds(BIRTHS))
+
+
+def test_dates_from_json_are_the_same_alone():
+    table, counts = read(BIRTHS), BIRTHS.as_unit("ms").asi8
+    assert_array_equal([read_again(table, [c])[0] for c in counts], seconds(BIRTHS))
+    with pytest.raises(
+        ValueError, match="'it' held dates in fit, but now it holds numbers"
+    ):
+        read_again(table, counts // 1000)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (["-1h 30m", "-0h 30m", "4 hours and 15 minutes"], [-5400, -1800, 15_300]),
+        (["5:51", "3:05", "1:02:00"], [351, 185, 3720]),
+        (["14:30", "14:30:15", "14h19"], [52_200, 52_215, 51_540]),
+        (["1:37.849", "0:59.5"], [97.849, 59.5]),
+        (["1y 6m"], [1.5 * 365.2425 * 86_400]),
+        ([f"{k} min" for k in range(40)] + ["1 h"], [*range(0, 2400, 60), 3600]),
+        (
+            [f"{k}.500 €" for k in range(1, 20)] + ["71,- €"],
+            [*range(1500, 20_000, 1000), 71],
+        ),
+        (["$12", " $-   "], [12, 0]),
+        ([f"{k:,}" for k in range(900, 1100)] + ["05"], [*range(900, 1100), 5]),
+        (["485 921 472", "4 137 768 400"], [485_921_472, 4_137_768_400]),
+    ],
+)
+def test_cells_that_need_their_column(written, expected):
+    check(written, expected)
+
+
+def test_one_odd_cell_among_long_numbers():
+    values = RNG.uniform(0, 50, 99)
+    table = read([*map(str, values), "?"])
+    assert_array_equal(table.columns[0].numbers(), [*values, np.nan])
 
 
 def test_the_ends_of_time():
@@ -260,6 +317,7 @@ WORDS = [
             Role.TEXT,
         ),
         ([" ".join(RNG.choice(WORDS, 2)) for _ in range(300)], Role.CATEGORY),
+        ([f"New {k}ville, CA" for k in RNG.integers(300, size=300)], Role.CATEGORY),
         ([f"Customer {k} asked for a call" for k in range(300)], Role.ID),
         ([f"user{k % 100}@example.com" for k in range(300)], Role.ID),
     ],
@@ -274,12 +332,21 @@ def test_prose_is_told_from_towns_and_ids(values, role):
         ("Unnamed: 0", np.arange(100)[::-1] // 2, Role.IGNORED),
         ("PassengerId", RNG.permutation(500)[:100], Role.IGNORED),
         ("n", np.arange(1, 101), Role.IGNORED),
+        ("X", np.arange(1, 101), Role.IGNORED),
+        ("CUSTOMERID", np.arange(1001, 1101), Role.IGNORED),
+        ("Sr", [*map(str, range(1, 100)), "Total"], Role.IGNORED),
+        ("price_index", np.arange(100) ** 2, Role.AMOUNT),
+        ("yr", np.arange(1920, 2020), Role.AMOUNT),
+        ("customer_id", [f"CUST-{k % 40}" for k in range(100)], Role.ID),
+        ("phone", 2125550000 + np.arange(100) % 40, Role.ID),
+        ("phone", np.arange(100) % 2, Role.AMOUNT),
+        ("contact", [f"P <p{k % 7}@example.org>" for k in range(100)], Role.ID),
         ("day", np.arange(1, 101), Role.AMOUNT),
         ("n", np.arange(100.0), Role.AMOUNT),
         ("shop_id", np.arange(100) % 7, Role.AMOUNT),
     ],
 )
-def test_a_row_number_is_told_from_an_amount(name, values, role):
+def test_a_row_number_or_an_id_is_told_from_an_amount(name, values, role):
     assert read(values, name).roles[0] is role
 
 

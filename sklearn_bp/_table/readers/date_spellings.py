@@ -14,10 +14,11 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d|\d{4}-W\d\d(-\d)?)([T ]\d\d:.*)?|\d{8}T\d.*")
 _DIGIT = re.compile(r"\d")
 _TIME = re.compile(
-    r"""(?:[t\ ,]|\ at\ )\ *(?P<hour>\d\d?):(?P<minute>[0-5]\d)
+    r"""(?:^|[t\ ,]|\ at\ |(?<=\d{4}):)\ *(?P<hour>\d\d?)
+    (?::(?P<minute>[0-5]\d)|(?=\ ?[ap]m))
     (?::(?P<second>[0-5]\d(?:\.\d+)?))?
     \ ?(?:(?P<half>[ap])\.?m\b\.?)?
-    \ ?(?P<zone>[a-z]{1,5}\b)?\ ?(?P<offset>[-+]\d\d(?::?\d\d)?)?""",
+    \ ?(?P<zone>[a-z]{1,5}\b)?\ ?(?P<offset>[-+](?:\d\d:?\d\d|\d\d?))?""",
     re.VERBOSE,
 )
 _OFFSET_ALONE = re.compile(r"(?<=\d)(?P<offset>[-+]\d\d:\d\d|z)$")
@@ -47,6 +48,12 @@ class Moment(NamedTuple):
     # or "year", or "" if the spelling leaves no choice.
     readings: dict[str, float]
     offset: float | None  # of that clock from UTC, in seconds
+    has_short_year: bool = False  # which is read as 1969 to 2068
+
+
+def is_long_stamp(text: str) -> bool:
+    """Tell whether this is of the form 20241231235959."""
+    return len(text) == 14 and text.isdigit() and text.startswith(("19", "20"))
 
 
 def parse_moment(level: Level) -> Moment | None:
@@ -56,6 +63,8 @@ def parse_moment(level: Level) -> Moment | None:
     ).strip()
     if not 6 <= len(text) <= 60 or not _DIGIT.search(text):
         return None
+    if is_long_stamp(text):
+        text = f"{text[:8]}T{text[8:]}"
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             moment = datetime.datetime.fromisoformat(text)
@@ -63,14 +72,14 @@ def parse_moment(level: Level) -> Moment | None:
             offset = moment.utcoffset()
             return Moment({"": seconds}, None if offset is None else offset.total_seconds())
 
-    text, seconds, zone = text.lower(), 0.0, None
+    text, seconds, zone = " ".join(text.lower().split()), 0.0, None
     if found := _TIME.search(text):
         hour = int(found["hour"])
         if hour > 24:
             return None
         if found["half"]:
             hour = hour % 12 + 12 * (found["half"] == "p")
-        seconds = 3600 * hour + 60 * int(found["minute"]) + float(found["second"] or 0)
+        seconds = 3600 * hour + 60 * int(found["minute"] or 0) + float(found["second"] or 0)
         zone = found["offset"] or found["zone"]
     elif found := _OFFSET_ALONE.search(text):
         zone = found["offset"]
@@ -80,7 +89,9 @@ def parse_moment(level: Level) -> Moment | None:
     if not days:
         return None
     return Moment(
-        {first: DAY * day + seconds for first, day in days.items()}, _offset(zone)
+        {first: DAY * day + seconds for first, day in days.items()},
+        _offset(zone),
+        not re.search(r"\d{4}", text),
     )
 
 
@@ -120,7 +131,4 @@ def _parse_day(text: str) -> dict[str, int]:
                 if len(parts) == 3 or 1900 <= date.year < 2100:  # or it is a part's number
                     days[first] = (date - _EPOCH).days
                     break
-    # With a slash or a dot, a short year comes last unless it cannot.
-    if "-" not in text and days.keys() & {"day", "month"}:
-        days.pop("year", None)
     return {"": days[""]} if "" in days else days

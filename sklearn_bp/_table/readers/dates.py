@@ -1,7 +1,9 @@
 """Dates and times, as seconds since 1970 on the column's own clock."""
 
 import math
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,15 +11,15 @@ import numpy as np
 
 from ..._network.arrays import Array
 from ..column import Column, Name
-from ..times import stamps_as_dates
+from ..times import DAY, YEAR, stamps_as_dates
 from ..zones import changes_of, offsets_at
 from .base import Cells, Reader, Warn
-from .date_spellings import Moment, parse_moment
+from .date_spellings import Moment, is_long_stamp, parse_moment
 
 _SUMMER_TIME = 3600  # seconds
-# Seconds since 1970 lie within these for the years 1973 to 5138, and so do thousandths of
-# milliseconds, and so on.
-_LEAST_EPOCH, _MOST_EPOCH = 1e8, 1e11
+_CENTURY = 36_525 * DAY
+_MOST_EPOCH = 1e10  # seconds from 1970. A larger count is of a finer unit.
+_MANY_DAYS = 20  # of a month, which one would not take for years
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Dates(Reader):
     zone: str = ""  # such as "Europe/Rome" or "UTC"; empty if it has no name
     # Without a name: the offsets from UTC that the times had, in seconds.
     offsets: list[float] = field(default_factory=list)
+    last_short_year: int = 2068  # a later one that has two digits is of the century before
+    reaches_1970: bool = False  # where counts of seconds and of milliseconds look alike
 
     @classmethod
     def learn(cls, column: Column, name: Name, warn: Warn) -> tuple[Self, Column] | None:
@@ -41,7 +45,8 @@ class Dates(Reader):
             moments = [parse_moment(level) for level in cells.levels]
             if not cells.are_mostly(np.array([moment is not None for moment in moments])):
                 return None
-            reader = cls(_which_comes_first(moments, cells, name))
+            first = _which_comes_first(moments, cells, name)
+            reader = cls(first, last_short_year=_last_short_year(moments, first))
             column = reader._from_moments(moments, cells, name, warn)
         if column.zone:
             reader = replace(reader, zone=column.zone)
@@ -52,11 +57,12 @@ class Dates(Reader):
                 if offsets == [0]
                 else replace(reader, offsets=offsets)
             )
+        reader = replace(reader, reaches_1970=bool((column.numbers() < YEAR).any()))
         return reader, reader.read(column, name, warn)
 
     def read(self, column: Column, name: Name, warn: Warn) -> Column:
         if column.kind == "numbers":
-            column = stamps_as_dates(column) or _from_epoch(column) or column
+            column = stamps_as_dates(column) or self._from_epoch(column, name) or column
         if column.is_text or column.kind == "numbers":
             cells = Cells(column)
             moments = [parse_moment(level) for level in cells.levels]
@@ -97,6 +103,22 @@ class Dates(Reader):
             "or fit on a column that has a time zone."
         )
 
+    def _from_epoch(self, column: Column, name: Name) -> Column | None:
+        """Read counts of seconds since 1970 in UTC, or of a finer unit, as in JSON."""
+        values = column.numbers()
+        if np.isinf(values).any() or is_long_stamp(f"{np.fmax.reduce(values):.0f}"):
+            return None
+        is_small = abs(values) < _MOST_EPOCH
+        if self.reaches_1970:  # then only whole days in milliseconds are beyond doubt
+            if (values[is_small] % (1000 * DAY)).any():
+                self.refuse(column, name)
+            values = np.where(is_small, values / 1000, values)
+        elif (values < YEAR).any():
+            return None
+        while (is_fine := abs(values) >= _MOST_EPOCH).any():
+            values = np.where(is_fine, values / 1000, values)
+        return Column("dates", values, offsets=np.zeros(len(values)))
+
     def _from_moments(
         self, moments: list[Moment | None], cells: Cells, name: Name, warn: Warn
     ) -> Column:
@@ -111,6 +133,11 @@ class Dates(Reader):
                 seconds[code] = readings.get(self.first, math.nan)
             else:
                 seconds[code] = next(iter(readings.values()))
+            if (
+                moment.has_short_year
+                and seconds[code] >= (self.last_short_year - 1969) * YEAR
+            ):
+                seconds[code] -= _CENTURY
             if moment.offset is not None:
                 offsets[code] = moment.offset
         utc = cells.spread(seconds - np.nan_to_num(offsets), "dates", name, warn)
@@ -127,6 +154,9 @@ def _which_comes_first(moments: list[Moment | None], cells: Cells, name: Name) -
             votes.update(dict.fromkeys(moment.readings, count))
     if not votes:
         return ""
+    rival = max(["day", "month"], key=votes.__getitem__)
+    if votes["year"] == votes[rival]:
+        votes["year"] += _vote_for_year(moments, rival, cells)
     (first, most), *others = votes.most_common()
     fits = [bool(m and m.readings.keys() & {"", first}) for m in moments]
     if (
@@ -150,11 +180,25 @@ def _ambiguous(name: Name, level: object) -> ValueError:
     )
 
 
-def _from_epoch(column: Column) -> Column | None:
-    """Read a count of seconds since 1970 in UTC, or of a finer unit, as JSON has them."""
-    values = column.numbers()
-    if (abs(values) < _LEAST_EPOCH).any() or np.isinf(values).any():
-        return None
-    while np.fmax.reduce(abs(values)) >= _MOST_EPOCH:
-        values = values / 1000
-    return Column("dates", values, offsets=np.zeros(len(values)))
+def _vote_for_year(moments: list[Moment | None], rival: str, cells: Cells) -> int:
+    """Decide between 24/03/15 and 15/03/24: 1 for the year first, −1 against, or 0."""
+    own, other = (len(_years(moments, first)) for first in ("year", rival))
+    if max(own, other) >= max(_MANY_DAYS, 2 * min(own, other)):
+        return 1 if own < other else -1
+    # With a slash or a dot, a short year comes last unless it cannot.
+    return 0 if any(re.match(r"\s*\d\d-", str(level)) for level in cells.levels) else -1
+
+
+def _last_short_year(moments: list[Moment | None], first: str) -> int:
+    """Cut the circle of two-digit years in the middle of its widest gap."""
+    years = _years([m for m in moments if m and m.has_short_year], first)
+    if not years:
+        return Dates.last_short_year
+    gaps = np.diff([*years, years[0] + 100])
+    widest = int(np.argmax(gaps))
+    return min(years[widest] + int(gaps[widest]) // 2, Dates.last_short_year)
+
+
+def _years(moments: Iterable[Moment | None], first: str) -> list[int]:
+    readings = (m.readings.get("", m.readings.get(first)) for m in moments if m)
+    return sorted({1970 + int((s + DAY) // YEAR) for s in readings if s is not None})

@@ -22,8 +22,11 @@ _SECONDS = {
     "y|yr|year": YEAR,
 }
 _UNITS = {name: seconds for names, seconds in _SECONDS.items() for name in names.split("|")}
-_TERM = re.compile(r"(-?\d+(?:\.\d+)?) ?([a-z]+),? ?")
-_CLOCK = re.compile(r"([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$")
+_FEW_HOURS = 2
+_TERM = re.compile(r"(-?\d+(?:\.\d+)?) ?([a-z]+),? ?(?:and )?")
+_CLOCK = re.compile(
+    r"([-+]?)(\d+)[:h]([0-5]\d(?:\.\d+)?)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$"
+)
 _ISO = re.compile(r"(-?)p((?:-?[\d.]+[wd])*)(?:t((?:[\d.]+[hms])+))?")
 
 
@@ -46,10 +49,10 @@ class Durations(Reader):
             return None
         # As in a race's results, where 59:30 comes before 1:00:10.
         clocks = [found for v in cells.levels if (found := _CLOCK.match(str(v).strip()))]
-        has_long = any(clock[4] for clock in clocks)
-        return cls(
-            has_long and any(not clock[4] and int(clock[2]) > 24 for clock in clocks)
-        )
+        hours = [int(clock[2]) for clock in clocks if clock[4]]
+        shorts = [int(clock[2]) for clock in clocks if not clock[4] and not clock[5]]
+        most = max(shorts, default=0)
+        return cls(bool(hours) and (most > 24 or max(hours) <= _FEW_HOURS < most))
 
     def read(self, column: Column, name: Name, warn: Warn) -> Column:
         if column.is_text:
@@ -78,8 +81,8 @@ class Durations(Reader):
         if days is None:
             return None
         whole_hours = int(hours) % 12 + 12 * (half == "p") if half else int(hours)
-        seconds = 3600 * whole_hours + 60 * int(minutes) + float(given_seconds or 0)
-        if self.has_minutes_first and not given_seconds:
+        seconds = 3600 * whole_hours + 60 * float(minutes) + float(given_seconds or 0)
+        if (self.has_minutes_first or "." in minutes) and not given_seconds:
             seconds /= 60
         return days - seconds if sign == "-" else days + seconds
 
@@ -88,10 +91,11 @@ def _sum_of_terms(text: str) -> float | None:
     terms = _TERM.findall(text)
     if not terms or _TERM.sub("", text):
         return None
-    total = 0.0
+    total, has_years = 0.0, terms[0][1].startswith("y")
     for count, unit in terms:
+        unit = "mo" if has_years and unit == "m" else unit
         seconds = _UNITS.get(unit) or _UNITS.get(unit.removesuffix("s"))
         if seconds is None:
             return None
-        total += float(count) * seconds
-    return total
+        total += abs(float(count)) * seconds
+    return -total if text.startswith("-") else total

@@ -15,13 +15,13 @@ from .base import Cells, Reader, Warn
 
 _CURRENCY = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK"
-    r"|PLN|BRL|MXN|ZAR|Rs\.?|kr\.?"
+    r"|PLN|BRL|MXN|ZAR|Rs\.?|kr\.?|Rp"
 )
 _NUMBER = re.compile(
-    rf"""(?P<sign>[-+−(])?\ ?(?P<currency>{_CURRENCY})?\ ?(?P<second_sign>[-−(])?
-    (?P<digits>\d(?:[\d.,'’\ ]*\d)?\.?|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?
+    rf"""(?P<sign>[-+−–(])?\ ?(?P<currency>{_CURRENCY})?\ ?(?P<second_sign>[-−(])?
+    (?P<digits>\d(?:[\d.,'’\ ]*\d)?\.?|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?(?:[.,]-)?
     \ ?(?P<unit>{_CURRENCY}|[%‰]|°?[^\W\d_]{{1,12}}(?:[./\ ][^\W\d_]{{1,6}})?[23.]?|°)?
-    (?P<last_sign>[-)])?""",
+    (?:/[a-z]{{1,6}})?(?P<last_sign>[-)])?""",
     re.VERBOSE,
 )
 # By the decimal mark. Groups have three digits or, as in India, two before the last.
@@ -32,13 +32,14 @@ _DIGITS = {
     for mark, other in [(".", ","), (",", ".")]
 }
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf}
-_CODE = re.compile(
-    r"0\d+|\+\d[\d ]{8,}|\d{16,}|\d+[A-Z]"
-)  # as of a post, a phone or a seat
+_CODE = re.compile(r"0\d+|\+\d[\d ]{8,}|\d{16,}")  # as of a post, a phone or a card
+_CODE_SHARE = 0.05  # of the values, unless all have one length
+_ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
+_SCALES = ("%", "‰", "k", "m", "bn")  # beside which a bare number is on another scale
 _MEASURE = re.compile(
     rf"{_CURRENCY}|%|[kmc]?[mgl]|lb|oz|mi|ft|in|[kmgt]b|k|bn|°[cf]", re.IGNORECASE
 )
-_MANY_VALUES = 20
+_MANY_VALUES, _FEW_BARE = 20, 3
 
 
 class _Written(NamedTuple):
@@ -63,7 +64,7 @@ class Numbers(Reader):
         cells = Cells(column)
         if not cells.seem(lambda level: _take_apart(level) or _plain(level)):
             return None
-        if any(isinstance(v, str) and _CODE.fullmatch(v.strip()) for v in cells.levels):
+        if _are_codes([level.strip() for level in cells.levels if isinstance(level, str)]):
             return None
         written = [_take_apart(level) for level in cells.levels]
         units: Counter[str] = Counter()
@@ -71,9 +72,11 @@ class Numbers(Reader):
             if parts and parts.digits.strip("0.,"):  # a zero often goes without its unit
                 units[parts.unit] += count
         unit = max(units, key=units.__getitem__, default="")
+        if unit in _SCALES and units[""]:
+            return None
 
         marks = [".", ",", ""]
-        if _dots_group_thousands([parts.digits for parts in written if parts]):
+        if _dots_group_thousands([parts.digits for parts in written if parts], unit):
             marks = [",", ".", ""]
         readers = [cls(mark, unit) for mark in marks]
         parsed = [~np.isnan([r.parse(level) for level in cells.levels]) for r in readers]
@@ -93,6 +96,11 @@ class Numbers(Reader):
                 "numbers, which may or may not be fractions. Write them as in fit."
             )
         return column
+
+    def takes_every_unit(self, column: Column) -> bool:
+        """Tell whether no cell has another unit, as "1 month" has beside "18 days"."""
+        written = map(_take_apart, column.levels().levels) if self.unit else []
+        return all(parts.unit in ("", self.unit) for parts in written if parts)
 
     def parse(self, level: Level) -> float:
         """Return one cell's number, or NaN."""
@@ -133,8 +141,16 @@ def refuse_mixed_units(column: Column, name: Name) -> None:
         )
 
 
+def _are_codes(texts: list[str]) -> bool:
+    codes = list(filter(_CODE.fullmatch, texts))
+    lengths = {len(text) for text in texts if text.isdigit()}
+    return len(codes) > _CODE_SHARE * len(texts) or (bool(codes) and len(lengths) == 1)
+
+
 def _plain(level: Level) -> float | None:
     if isinstance(level, str):
+        if _ACCOUNTING_ZERO.fullmatch(level.strip()):
+            return 0.0
         return _WORDS.get(level.strip().lower())
     return None if level is None else float(level)
 
@@ -155,12 +171,13 @@ def _take_apart(level: Level) -> _Written | None:
     return _Written(found["digits"], scale, (found["currency"] or "") + unit)
 
 
-def _dots_group_thousands(digits: list[str]) -> bool:
+def _dots_group_thousands(digits: list[str], unit: str) -> bool:
     """Tell 1.200 beside 950 from numbers with three decimals, which would all have them."""
     dotted = [text for text in digits if "." in text]
     bare = [text for text in digits if text.isdigit()]
     return (
         len(dotted) >= _MANY_VALUES / 2
         and all(re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", text) for text in dotted)
-        and max(map(len, bare), default=0) == 3
+        and max(map(len, bare), default=0) <= 3
+        and (len(bare) >= _FEW_BARE or unit == "€")
     )

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from ..column import Column, Factor, Level, Name
+from ..identifiers import is_nearly_unique
 from .base import Reader, Warn
 from .levels import merged, tidied
 
@@ -85,8 +86,9 @@ def is_prose(column: Column) -> bool:
     n_words = np.mean([_count_words(text) for text in texts])
     if not is_varied:
         return bool(n_words >= _WORDS_IN_PROSE + 1)
-    is_mostly_lone = n_lone >= len(counts) / 2 and n_lone >= counts.sum() / 4
-    return bool(n_words >= (_WORDS_IN_TITLES if is_mostly_lone else _WORDS_IN_PROSE))
+    return bool(
+        n_words >= (_WORDS_IN_TITLES if is_nearly_unique(column) else _WORDS_IN_PROSE)
+    )
 
 
 def _count_words(text: str) -> float:
