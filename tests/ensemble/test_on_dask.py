@@ -324,3 +324,16 @@ def test_a_lost_worker_costs_only_time_and_the_model_needs_no_dask(client):
         [sys.executable, "-c", program], input=pickle.dumps((model, table[:1]))
     )
     assert float(output) == pytest.approx(expected[0], abs=1e-5)
+
+
+def test_the_floor_for_ids_and_the_spellings_of_a_level_hold_on_all_the_rows():
+    rng = np.random.default_rng(0)
+    people = np.r_[np.arange(100).repeat(16), np.arange(100, 200).repeat(4)]
+    people = rng.permutation(people)
+    emails = pd.Series([f"p{k}@example.com" for k in people])
+    table = pd.DataFrame({"it": emails.where(emails.index < 1000, emails.str.upper())})
+    with patch.object(sample, "_ROWS", 900):
+        model = regressor().fit(lazy(table), people % 3 + rng.normal(0, 0.1, 2000))
+    (means,) = model._ensemble.encoder.supervised
+    expected = [f"p{k}@example.com" for k in range(100)]
+    assert sorted(map(str.lower, means.levels)) == sorted(expected)

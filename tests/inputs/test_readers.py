@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sklearn_bp._formats.old_columns import OldColumn
 from sklearn_bp._table.frame import Frame
 from sklearn_bp._table.readers.text import word_pattern
 from sklearn_bp._table.schema import ignore
@@ -356,3 +357,17 @@ def test_a_saved_index_is_ignored_in_any_library():
         table = read_table(Frame(X), ColumnOptions())
         assert table.roles == [Role.IGNORED, Role.AMOUNT]
         assert not table.warnings
+
+
+def test_a_stored_model_reads_its_columns_as_it_did():
+    zoned, messages = Frame(pd.DataFrame({"it": HOURS}))[0], []
+    in_utc = seconds(HOURS.tz_convert(None))
+    assert_array_equal(
+        OldColumn("dates", "zoned").read(zoned, "it", ignore).numbers(), in_utc
+    )
+    OldColumn("dates", "naive").read(zoned, "it", messages.append)
+    assert "'it' has gained or lost a time zone" in messages[0]
+    levels = OldColumn("text", "").read(Frame([["Red"], ["red"], ["1,200"]])[0], 0, ignore)
+    assert (levels.levels().levels, levels.key) == (["Red", "red", "1,200"], None)
+    with pytest.raises(ValueError, match="is no date in ISO 8601"):
+        OldColumn("dates", "naive").read(Frame([["31/12/2024"]])[0], "it", ignore)
