@@ -185,8 +185,10 @@ def read_network(
     check_options(activation=activation, loss=loss)
     refuse_dask("This function", X)
     X = read_features(X)
-    with suppress(IndexError, KeyError, TypeError, ValueError):
-        check_no_ones(X, np.shape(thetas[0])[1] - 1)
+    n_inputs = None
+    with suppress(IndexError, KeyError, TypeError, ValueError):  # read_thetas says why
+        n_inputs = np.shape(thetas[0])[1] - 1
+    check_no_ones(X, n_inputs)
     thetas = read_thetas(thetas, X.shape[1])
     dtype, sizes = np.result_type(precision_of(X), thetas[0].dtype), layer_sizes(thetas)
     architecture = Architecture(

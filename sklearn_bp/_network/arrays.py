@@ -5,10 +5,10 @@ does on paper.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
@@ -24,9 +24,9 @@ def precision_of(X: Matrix) -> DType:
     return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
 
 
-def dense(X: Matrix) -> Array:
+def dense(X: Matrix | ArrayLike) -> Array:
     """Return X as a numpy array, which it may be already."""
-    return np.asarray(X if isinstance(X, np.ndarray) else X.toarray())
+    return np.asarray(cast(Sparse, X).toarray() if sparse.issparse(X) else X)
 
 
 def product(left: Array, right: Matrix, out: Array) -> Array:

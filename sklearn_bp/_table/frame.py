@@ -35,7 +35,7 @@ class Frame:
         names: Sequence[Name]
         if self._is_pandas:
             names = X.columns.tolist()
-        elif isinstance(X, Mapping) or (
+        elif (isinstance(X, Mapping) and not sparse.issparse(X)) or (
             isinstance(X, list) and X and isinstance(X[0], Mapping)
         ):
             names, X = _from_dicts(X)

@@ -86,9 +86,10 @@ def test_all_the_rows_count_and_the_quantiles_narrow_with_them():
 
 
 @pytest.mark.parametrize("text_features", [None, ["code"]])
+@patch("sklearn_bp._table.identifiers.LEAST_SHARED", 2)  # rare words would leak the most
 def test_no_row_is_trained_on_a_score_of_its_own_y(text_features):
     rng, true_join, groups = np.random.default_rng(0), encoding._join, []
-    codes = [f"w{k}x" for k in rng.integers(250, size=2000)]
+    codes = [f"w{k}x" for k in rng.integers(700, size=2000)]
     table = pd.DataFrame({"code": codes, "x": rng.normal(size=2000)})
 
     def spy(encoder, *others):

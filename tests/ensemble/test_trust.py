@@ -12,6 +12,7 @@ from helpers import cut_short, peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from tables import customers, ensemble, regressor
+from threadpoolctl import threadpool_limits
 
 from sklearn_bp import load_model
 from sklearn_bp._ensemble import folds, shapley
@@ -103,7 +104,8 @@ def test_an_equal_column_gets_zero_and_a_row_stands_alone(model):
 def test_memory_does_not_grow_beyond_the_result():
     rows = np.random.default_rng(0).normal(size=(4000, 2))
     fitted = regressor().fit(rows[:100], rows[:100, 0])
-    few, many = (peak_bytes(fitted.explain, rows[:n], rows[:8]) for n in (1000, 4000))
+    with threadpool_limits(1):  # or the peak depends on how the threads' blocks overlap
+        few, many = (peak_bytes(fitted.explain, rows[:n], rows[:8]) for n in (1000, 4000))
     assert many - few < 1e6
 
 

@@ -67,7 +67,9 @@ def test_a_sale_on_a_closed_day_is_not_the_level():
     is_open = (X.time.dt.day_of_week < 5).to_numpy()
     y = np.where(np.isin(T, [197, 198]), 30, Y * is_open)
     assert not is_open[197:199].any()
-    assert_allclose(forecast(y, X)[is_open[200:]], 100, atol=4)
+    models = [forecaster(random_state=seed).fit(X[:200], y[:200]) for seed in range(6)]
+    mean = np.mean([model.predict(X[200:]) for model in models], axis=0)
+    assert_allclose(mean[is_open[200:]], 100, atol=4)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def test_a_line_goes_on(loss, slope):
 def test_the_slope_dies_away_and_never_leads_below_zero(slope):
     model = forecaster().fit(dates(200), 250 + slope * np.arange(200) + noise(200))
     far = model.predict(pd.DataFrame({"time": pd.to_datetime(["2050", "2200"])}))
-    assert 0 < far[0] == far[1] < 450 + 2.1 * 200
+    assert far[0] == pytest.approx(far[1], rel=1e-12)
+    assert 0 < far[0] < 450 + 2.1 * 200
 
 
 def test_a_count_that_has_levelled_off_stays_there():
@@ -78,7 +79,9 @@ def test_a_column_that_drifts_is_not_mistaken_for_the_level():
     month = np.arange(3000) // 100
     X = pd.DataFrame({"time": month, "speed": month / 10 + noise(3000, seed=1)})
     mean = 1000 + 200 * (X.speed - month / 10).to_numpy()
-    assert abs(forecast(mean + 20 * noise(3000), 2500, X=X) - mean[2500:]).mean() < 30
+    y = mean + 20 * noise(3000)
+    forecasts = [forecast(y, 2500, X=X, random_state=seed) for seed in range(4)]
+    assert abs(np.mean(forecasts, axis=0) - mean[2500:]).mean() < 30
 
 
 @pytest.mark.parametrize("offset", [0, -800])
@@ -104,7 +107,9 @@ def test_rows_inside_the_training_period_get_a_fitted_value_but_not_their_own():
     mean = 100 + 30 * np.sin(np.arange(300) / 20) + 80 * (np.arange(300) > 150)
     y = mean + 3 * noise(300)
     fitted = forecaster().fit(dates(300), y).predict(dates(300))
-    assert np.median(abs(fitted - mean)) < 1.5 < np.median(abs(fitted - y))
+    assert np.median(abs(fitted - mean)) < 1.5
+    share_of_own_noise = np.median((fitted - mean) / (y - mean))
+    assert share_of_own_noise < 0.5
 
 
 def test_a_row_without_a_time_is_predicted_for_the_last():

@@ -148,7 +148,7 @@ def test_the_series_can_be_named_or_refused():
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (["soon", "late"] * 20, {}, "'time' must hold dates, but 'soon'"),
+        (["soon", "late"] * 20, {}, "'time' must hold dates or numbers.* 'soon'"),
         ([3] * 40, {}, "two different times"),
         ([202451, 202452, 202501, 202502] * 10, {}, "'time' look like YYYYWW"),
         (range(40), {"categorical_features": ["time"]}, "'time' can be named in only one"),

@@ -1,5 +1,7 @@
 """A stack's predictions, by both passes, against its networks one by one."""
 
+from dataclasses import replace
+
 import joblib
 import numpy as np
 import pytest
@@ -100,7 +102,8 @@ def test_old_models_are_computed_in_float64():
     networks, head, X = networks_of([8, 8], 1), HEADS["linear"], rows(20)
     stack = Stack.of("tanh", [1], networks[:1])
     first, *later = networks[0]
-    old = stack._replace(
+    old = replace(
+        stack,
         first=first[:, 1:].T,
         biases=[Theta[np.newaxis, :, 0] for Theta in networks[0]],
         deeper=[Theta[np.newaxis, :, 1:] for Theta in later],
@@ -126,6 +129,6 @@ def test_arrays_that_do_not_fit_are_refused_not_overrun():
         {"deeper": [W[..., :-1] for W in stack.deeper]},
     ]:
         with pytest.raises(ValueError, match="slots|suit|shape|mismatch"):
-            stack._replace(**wrong).predict(rows(5), head)
+            replace(stack, **wrong).predict(rows(5), head)
     with pytest.raises(ValueError, match="suit|shape"):
         stack.predict_pairs(*np.ones((2, 1, 3, 7), np.float32), head, 0)
