@@ -29,7 +29,8 @@ def word_pattern() -> re.Pattern[str]:
     # To Python a combining mark is no part of a word, though Hindi's vowels are such marks.
     characters = map(chr, range(0x300, 0x20000))
     marks = "".join(c for c in characters if unicodedata.category(c).startswith("M"))
-    return re.compile(rf"[{_UNSPACED}][{marks}]*|(?:[^\W{_UNSPACED}]+[{marks}]*)+|\S")
+    mark = rf"(?:(?![\x00-\u02ff])[{marks}])"  # Latin text skips the long list
+    return re.compile(rf"[{_UNSPACED}]{mark}*|(?:[^\W{_UNSPACED}]+{mark}*)+|\S")
 
 
 @dataclass(frozen=True)
