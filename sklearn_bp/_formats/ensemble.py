@@ -32,8 +32,9 @@ _RANGES = {
     "multiples": Floats(2, "levels"),
     "growth": Maybe(_TREND),
 }
+_KINDS = {"numbers", "text", "text and numbers", "dates", "durations", "gaps"}
 ENSEMBLE_3 = {
-    "kinds": [{"numbers", "text", "text and numbers", "dates", "durations", "gaps"}],
+    "kinds": [_KINDS],
     "zones": [{"", "naive", "zoned"}],
     "time_column": (int, NoneType),
     "encodings": [
@@ -57,7 +58,6 @@ ENSEMBLE_3 = {
 # In version 4 the ensemble knows nothing of time. A forecast is stored beside it.
 # Each column has a reader.
 _GONE_IN_4 = ("time_column", "trend", "growth", "kinds", "zones")
-_KINDS = {"numbers", "text", "text and numbers", "dates", "durations", "gaps"}
 _READER = OneOf(
     ignored={},
     numbers={"decimal_mark": {"", ".", ","}, "unit": str},
