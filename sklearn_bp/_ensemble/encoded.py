@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -17,13 +18,13 @@ from .._rows.local import BlockRows
 from .._training.precondition.bases import LeadingBasis
 from .._training.summary import Summary
 from .._training.training_set import TrainingSet
-from .features import Components
+from .features import Components, FeatureSet
 from .targets import Targets
 
 _ROWS_PER_BLOCK = 4096
 # The preconditioner decorrelates this many directions. Its short-lived factors come from
 # this many rows.
-_LEADING, _ROWS_FOR_FACTORS = 128, 1000
+_LEADING, _ROWS_FOR_FACTORS = 64, 600
 _WIDE = 1500  # slots, from which the map to the components is nearly all zeros
 
 
@@ -37,7 +38,7 @@ class EncodedTable:
     targets: Targets
     parts: Array  # (n_rows,) for cross-fitting
     # Of each unsupervised encoding: without ramps, and with them if there is time.
-    features: dict[bool, list[Features]]
+    features: dict[bool, FeatureSet]
 
     @classmethod
     def of(
@@ -64,7 +65,7 @@ class EncodedTable:
             located=located,
             targets=targets,
             parts=parts,
-            features=features,
+            features={key: FeatureSet(own) for key, own in features.items()},
         )
 
     def encode(self, encoder: Encoder, rows: Array) -> Encoded:
@@ -80,14 +81,13 @@ class EncodedTable:
             targets.sample_weight,
             self.parts[rows],
         )
-        of_scores = [Features(np.eye(s.shape[1]), s.T @ s / len(s)) for s in scores]
         return encoder, TableRows(
             encoder=replace(encoder, supervised=[]),
             positions=self.positions,
             targets=self.targets,
             index=rows,
             scores=side_by_side(scores, len(rows)),
-            features={ramps: own + of_scores for ramps, own in self.features.items()},
+            features={key: own.with_scores(scores) for key, own in self.features.items()},
         )
 
 
@@ -101,9 +101,9 @@ class TableRows:
     targets: Targets
     index: Array  # (n_rows,) into the table
     scores: Array  # (n_rows, n_scores), cross-fitted
-    features: dict[bool, list[Features]]  # of every encoding, by whether they have ramps
+    features: dict[bool, FeatureSet]  # of every encoding, by whether they have ramps
 
-    @property
+    @cached_property
     def m(self) -> float:
         """The total sample weight."""
         return float(self.targets.sample_weight[self.index].sum())
@@ -116,37 +116,39 @@ class TableRows:
         self, components: Components, architecture: Architecture
     ) -> TrainingSet:
         """Return the rows behind the map to the `components`, whose moments are known."""
-        blocks, variances = self._blocks(), components.variances
+        blocks, few, variances = self._blocks(), self._few, components.variances
         to_leading = components.of_slots[:, :_LEADING]
         if to_leading.shape[0] <= _WIDE:
             to_leading = to_leading.toarray()
-        leading = dense(blocks[0].X @ to_leading)
-        basis = LeadingBasis(variances, leading.T @ leading / len(leading))
-        m = sum(block.m for block in blocks)
+        basis = LeadingBasis(variances, dense(few.X @ to_leading))
         # One spread for all, so that faint directions start with no larger weights.
         spread = np.sqrt(variances.sum() / max(len(variances), 1))
         summary = Summary(
-            m=m,
+            m=self.m,
             mean=np.zeros(len(variances)),
             spread=np.full(len(variances), spread),
-            target_mean=np.sum([block.total(block.y) for block in blocks], axis=0) / m,
+            target_mean=sum(block.total(block.y) for block in blocks) / self.m,
         )
 
         def mapped(blocks: list[Block]) -> BlockRows:
             return BlockRows([behind(components.of_slots, b) for b in blocks], architecture)
 
         samples = []
-        share = _ROWS_FOR_FACTORS / len(self.index)
-        if share < 2 / 3:
-            (few,) = self.take(sampled(0, len(self.index), share))._blocks()
-            if few.m > share * m / 2:  # or else it missed the rows of most weight
-                moments = summary._replace(m=few.m)
-                samples.append(
-                    TrainingSet.known(mapped([few]), summary=moments, basis=basis)
-                )
+        share = few.X.shape[0] / len(self.index)
+        # A sample of little weight has missed the rows that matter most.
+        if share < 1 and few.m > share * self.m / 2:
+            moments = summary._replace(m=few.m)
+            samples.append(TrainingSet.known(mapped([few]), summary=moments, basis=basis))
         return TrainingSet.known(
             mapped(blocks), summary=summary, basis=basis, samples=samples
         )
+
+    @cached_property
+    def _few(self) -> Block:
+        """The sample from which the preconditioner is estimated."""
+        share = _ROWS_FOR_FACTORS / len(self.index)
+        rows = self.take(sampled(0, len(self.index), share)) if share < 2 / 3 else self
+        return rows._blocks()[0]
 
     def _blocks(self) -> list[Block]:
         rows = Encoded(self.positions[self.index], self.scores)

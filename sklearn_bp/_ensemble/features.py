@@ -4,13 +4,17 @@ They are never written out for all the rows. Only the maps meet the weights.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._encoder.base import Features
-from .._network.arrays import Array, Matrix, Sparse
+from .._network.arrays import Array, Sparse
+from .._training.precondition.bases import eigh
 
 # The power of a feature's relevance to which its variance is set, and the least variance.
 _SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
@@ -24,69 +28,122 @@ class Components(NamedTuple):
     """
 
     of_slots: Sparse  # (n_slots, n_components)
-    of_features: Sparse  # (n_features, n_components), of the scaled features
+    of_features: Sparse  # (n_features, n_components), of the features before scaling
     variances: Array  # (n_components,)
 
-
-def principal_components(
-    features: Sequence[Features], scale: Array, least_variance: float
-) -> Components:
-    """Multiply the features by `scale`, and turn them."""
-    of_slots, turns, variances = [], [], []
-    for (values, covariance), own in zip(features, _split(scale, features), strict=True):
-        variance, turn = np.linalg.eigh(covariance * np.outer(own, own))
-        kept = variance > least_variance
-        of_slots.append(values * own @ turn[:, kept])
-        turns.append(turn[:, kept])
-        variances.append(variance[kept])
-    joined = np.concatenate(variances)
-    order = np.argsort(-joined, kind="stable")
-    return Components(
-        block_diagonal(of_slots).astype(np.float32)[:, order],
-        block_diagonal(turns)[:, order],
-        joined[order],
-    )
+    def above(self, least_variance: float) -> "Components":
+        """Return those that vary more."""
+        n = np.count_nonzero(self.variances > least_variance)
+        return Components(self.of_slots[:, :n], self.of_features[:, :n], self.variances[:n])
 
 
-def shrunk_scale(features: Sequence[Features], W: Array) -> Array:
-    """Return scales that follow each feature's relevance to a first layer's weights W.
+@dataclass(frozen=True, eq=False)
+class FeatureSet:
+    """The features of all the encodings, side by side."""
 
-    A small scale is a strong penalty. So refitting the same J with these scales acts as a
-    group lasso, and lets the network ignore what trees would ignore.
+    encodings: list[Features]
+
+    def with_scores(self, scores: Sequence[Array]) -> "FeatureSet":
+        """Add the cross-fitted (n_rows, n_scores) of each supervised encoding."""
+        if not scores:
+            return self  # and with it, all that is cached
+        more = [Features(np.eye(s.shape[1]), s.T @ s / len(s)) for s in scores]
+        return FeatureSet(self.encodings + more)
+
+    def components(self, scale: Array | None, least_variance: float) -> Components:
+        """Multiply the features by `scale`, if there is one, and turn them."""
+        if scale is None:
+            return self._unscaled.above(least_variance)
+        return self._turned(scale, least_variance)
+
+    def shrunk_scale(self, W: Array) -> Array:
+        """Return scales that follow each feature's relevance to a first layer's weights W.
+
+        A small scale is a strong penalty. So refitting the same J with these scales acts
+        as a group lasso, and lets the network ignore what trees would ignore.
+        """
+        weights, variances = W.T.astype(float), self._covariance.diagonal()
+        widths = np.diff(self._borders)
+        encoding = np.arange(len(widths)).repeat(widths)
+
+        def encoding_total(values: Array) -> Array:
+            return np.asarray(np.bincount(encoding, values)[encoding])
+
+        # That of an encoding is the variance that it adds to z; the weights share it out.
+        added = np.einsum("ij,ij->i", weights, self._covariance @ weights)
+        whole = encoding_total(added).clip(min=0) / (encoding_total(variances) + 1e-9)
+        squares = np.einsum("ij,ij->i", weights, weights)
+        shares = squares * widths[encoding] / (encoding_total(squares) + 1e-30)
+        relevance = (whole * (shares + 1e-3) + 1e-30) ** _SHRINK_POWER
+        relevance *= variances.sum() / (relevance @ variances or 1)  # keeps the total
+        return np.asarray(np.sqrt(np.maximum(relevance, _LEAST_VARIANCE)))
+
+    @cached_property
+    def of_slots(self) -> Sparse:
+        """(n_slots, n_features)."""
+        return block_diagonal([features.of_slots for features in self.encodings])
+
+    @cached_property
+    def _covariance(self) -> Sparse:
+        return block_diagonal([features.covariance for features in self.encodings])
+
+    @cached_property
+    def _borders(self) -> list[int]:
+        return list(np.cumsum([0, *(len(f.covariance) for f in self.encodings)]))
+
+    @cached_property
+    def _unscaled(self) -> Components:
+        return self._turned(np.ones(self._borders[-1]), 0)
+
+    def _turned(self, scale: Array, least_variance: float) -> Components:
+        of_slots, of_features, variances = [], [], []
+        for features, border in zip(self.encodings, pairwise(self._borders), strict=True):
+            own = scale[slice(*border), np.newaxis]
+            variance, axes = _principal_axes(features.covariance * own * own.T)
+            kept = variance > least_variance
+            of_features.append(own * axes[:, kept])
+            of_slots.append(features.of_slots @ of_features[-1])
+            variances.append(variance[kept])
+        joined = np.concatenate(variances)
+        order = np.argsort(-joined, kind="stable")
+        places = np.argsort(order)
+        return Components(
+            block_diagonal(of_slots, places, np.float32),
+            block_diagonal(of_features, places),
+            joined[order],
+        )
+
+
+def _principal_axes(covariance: Array) -> tuple[Array, Array]:
+    """Return the variances along them, and the axes as columns."""
+    if np.count_nonzero(covariance) == np.count_nonzero(covariance.diagonal()):
+        return covariance.diagonal(), np.eye(len(covariance))
+    return eigh(covariance)
+
+
+def through(matrix: Sparse, thetas: list[Array]) -> list[Array]:
+    """Return the network on x, given that on x·`matrix`."""
+    first = np.empty((len(thetas[0]), 1 + matrix.shape[0]), np.float32)
+    first[:, 0], first[:, 1:] = thetas[0][:, 0], (matrix @ thetas[0][:, 1:].T).T
+    return [first, *thetas[1:]]
+
+
+def block_diagonal(
+    blocks: Sequence[Array], places: Array | None = None, dtype: type = float
+) -> Sparse:
+    """Do what `scipy.sparse.block_diag` does, without a sparse matrix for each block.
+
+    `places` moves each column to another.
     """
-    relevance = []
-    for (_, covariance), own in zip(features, _split(W, features), strict=True):
-        # That of the encoding is the variance that it adds to z; the weights share it out.
-        whole = np.sum(own * (own @ covariance)) / (covariance.trace() + 1e-9)
-        squares = np.square(own, dtype=float).sum(axis=0)
-        relevance.append(whole * (squares * len(squares) / (squares.sum() + 1e-30) + 1e-3))
-    variances = np.concatenate([f.covariance.diagonal() for f in features])
-    squares = (np.concatenate(relevance) + 1e-30) ** _SHRINK_POWER
-    squares *= variances.sum() / (squares @ variances or 1)  # keeps the total variance
-    return np.asarray(np.sqrt(np.maximum(squares, _LEAST_VARIANCE)))
-
-
-def map_inputs(thetas: list[Array], matrix: Matrix) -> list[Array]:
-    """Return the network whose first W is multiplied by `matrix`."""
-    first = np.column_stack([thetas[0][:, 0], thetas[0][:, 1:] @ matrix])
-    return [first.astype(np.float32), *thetas[1:]]
-
-
-def _split(values: Array, features: Sequence[Features]) -> list[Array]:
-    """Cut a last axis of all the features into those of each encoding."""
-    borders = np.cumsum([len(f.covariance) for f in features])
-    return np.split(values, borders[:-1], axis=-1)
-
-
-def block_diagonal(blocks: Sequence[Array]) -> Sparse:
-    """Do what `scipy.sparse.block_diag` does, without a sparse matrix for each block."""
     heights, widths = np.transpose([block.shape for block in blocks])
     lengths = widths.repeat(heights)
-    starts = np.r_[0, np.cumsum(lengths)]
+    starts = np.concatenate([[0], np.cumsum(lengths)], dtype=np.int32)
     shift = (np.cumsum(widths) - widths).repeat(heights) - starts[:-1]
-    indices = np.arange(starts[-1]) + shift.repeat(lengths)
-    data = np.concatenate([block.ravel() for block in blocks])
+    columns = np.arange(starts[-1]) + shift.repeat(lengths)
+    if places is not None:
+        columns = places[columns]
+    data = np.concatenate([block.ravel() for block in blocks], dtype=dtype)
     shape = heights.sum(), widths.sum()
-    return sparse.csr_array(
-        (data, indices.astype(np.int32), starts.astype(np.int32)), shape
-    )
+    matrix = sparse.csr_array((data, columns.astype(np.int32), starts), shape)
+    matrix.eliminate_zeros()
+    return matrix

@@ -5,18 +5,18 @@ from typing import Protocol
 
 import numpy as np
 
-from .._encoder.base import Features
-from .._network.activations import ACTIVATIONS
+from .._network.activations import ACTIVATIONS, Activation
 from .._network.arrays import Array, Sparse
-from .._network.network import Architecture, FittedNetwork
-from .._network.parameters import unroll
+from .._network.backprop import Layer, forward_pass
+from .._network.network import Architecture
+from .._network.parameters import roll, to_layers, unroll
 from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
 from .._training.solvers import LBFGS
 from .._training.train import train
 from .._training.training_set import TrainingSet
 from .budget import Budget
-from .features import Components, map_inputs, principal_components, shrunk_scale
+from .features import Components, FeatureSet, through
 from .targets import Targets
 
 # A direction is left out if m times its variance is below this share of λ.
@@ -57,8 +57,8 @@ class TrainingRows(Protocol):
     """The rows that a member trains on, in memory or on a cluster."""
 
     @property
-    def features(self) -> dict[bool, list[Features]]:
-        """Those of each encoding, by whether they have ramps."""
+    def features(self) -> dict[bool, FeatureSet]:
+        """By whether they have ramps."""
 
     @property
     def targets(self) -> Targets:
@@ -91,8 +91,7 @@ class Member:
     """A trained network, whose inputs are the features before any scaling."""
 
     thetas: list[Array]
-    scale: Array  # (n_features,) by which they were multiplied for training
-    next_scale: Array  # (n_features,) by which to multiply them to shrink them further
+    scale: Array | None  # as in its job
     test_z: Array | None  # (n_outputs, n_test_rows) z(L) of the job's `test_slots`
     seconds: float
     n_iter: int
@@ -108,22 +107,20 @@ def train_member(job: MemberJob, seconds: float) -> Member:
     """Train the network until it stops by itself, or the `seconds` have passed."""
     budget, config = Budget.from_now(seconds), job.config
     features = job.rows.features[config.ramps]
-    n_features = sum(len(f.covariance) for f in features)
-    scale = np.ones(n_features) if job.scale is None else job.scale
 
     # The network is trained on the principal components of the scaled features.
     least_variance = min(_TOO_FAINT * config.alpha / job.rows.m, 0.01)
-    components = principal_components(features, scale, least_variance)
+    components = features.components(job.scale, least_variance)
     sizes = (len(components.variances), *config.layers, job.rows.targets.n_outputs)
     architecture = Architecture(
         sizes, ACTIVATIONS[config.activation], job.rows.targets.head
     )
     starts = None
     if job.start is not None:
-        starts = [unroll(map_inputs(job.start, components.of_features / scale[:, None]))]
+        starts = [unroll(_on_components(job.start, components, job.scale))]
     rng = np.random.default_rng([job.seed, config.n_shrinks, int(config.alpha * 1e3)])
     fit_config = FitConfig(
-        LBFGS(),
+        LBFGS(brief=config.tol > MemberConfig.tol),
         alpha=config.alpha,
         seed=int(rng.integers(2**31)),
         max_iter=config.max_iter,
@@ -133,21 +130,36 @@ def train_member(job: MemberJob, seconds: float) -> Member:
     )
     result = train(job.rows.training_set(components, architecture), fit_config, starts)
 
-    network = architecture.network(result.theta)
-    thetas = map_inputs(network.thetas, components.of_features.T * scale)
+    thetas = roll(result.theta, sizes)
     test_z = None
     if job.test_slots is not None:
-        _, test_z = _on_slots(network, components).forward(job.test_slots)
+        layers = to_layers(through(components.of_slots, thetas))
+        test_z = _outputs(layers, architecture.activation, job.test_slots)
     return Member(
-        thetas=thetas,
-        scale=scale,
-        next_scale=shrunk_scale(features, thetas[0][:, 1:]),
+        thetas=through(components.of_features, thetas),
+        scale=job.scale,
         test_z=test_z,
         seconds=budget.elapsed,
         n_iter=len(result.costs),
     )
 
 
-def _on_slots(network: FittedNetwork, components: Components) -> FittedNetwork:
-    (b, W), *deeper = network.layers
-    return network._replace(layers=[(b, W @ components.of_slots.T), *deeper])
+def shrunk_scale(member: Member, config: MemberConfig, rows: TrainingRows) -> Array:
+    """Return the `scale` that shrinks the features which the member hardly used."""
+    return rows.features[config.ramps].shrunk_scale(member.thetas[0][:, 1:])
+
+
+def _on_components(
+    thetas: list[Array], components: Components, scale: Array | None
+) -> list[Array]:
+    """Undo `through`. The turn is orthogonal, so its transpose is its inverse."""
+    if scale is not None:
+        thetas = [thetas[0] / np.append(1, scale**2), *thetas[1:]]
+    return through(components.of_features.T, thetas)
+
+
+def _outputs(layers: list[Layer], g: Activation, slots: Sparse) -> Array:
+    (b, W), *deeper = layers
+    z = (slots @ W.T + b).T
+    g.value(z, z)
+    return forward_pass(deeper, z, g)[1]

@@ -9,7 +9,7 @@ from .._network.arrays import Array
 from .budget import Budget
 from .encoded import TableRows
 from .folds import CrossValidation
-from .members import MemberJob
+from .members import MemberJob, shrunk_scale
 from .model import Ensemble
 from .selection import Average, Pick, stacks_of, with_fewer_members
 from .targets import Targets
@@ -72,10 +72,11 @@ def _learn_anew(
     jobs = [MemberJob(config=c, rows=rows, seed=seed) for seed, c in enumerate(configs)]
     members = workers.train(jobs, budget.until_half_of_rest())
     jobs = [
-        replace(job, scale=member.next_scale if job.config.n_shrinks else None)
+        replace(job, scale=shrunk_scale(member, job.config, rows))
         for job, member in zip(jobs, members, strict=True)
+        if job.config.n_shrinks
     ]
-    shrunk = iter(workers.train([job for job in jobs if job.config.n_shrinks], budget))
+    shrunk = iter(workers.train(jobs, budget))
     final = (
         next(shrunk) if c.n_shrinks else m for c, m in zip(configs, members, strict=True)
     )

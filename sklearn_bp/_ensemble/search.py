@@ -11,7 +11,7 @@ from .._network.arrays import Array
 from .._network.heads import ClassHead
 from .budget import Budget
 from .folds import CrossValidation
-from .members import Member, MemberConfig, MemberJob
+from .members import Member, MemberConfig, MemberJob, shrunk_scale
 from .workers import Workers
 
 _PLAIN = MemberConfig(ramps=False, layers=(32,), alpha=10)
@@ -183,7 +183,7 @@ class Search:
         fitted = self._validation.fitted(fold, all_rows=config.all_rows)
         job = MemberJob(
             config=config,
-            rows=fitted.rows.take(slice(n_rows)),
+            rows=fitted.rows if n_rows is None else fitted.rows.take(slice(n_rows)),
             seed=self._validation.folds[fold].seed,
             test_slots=fitted.test_slots,
         )
@@ -193,7 +193,7 @@ class Search:
         member = parent.members[fold]
         if config.n_shrinks > parent.config.n_shrinks:
             # Starting afresh varies the members, and revives units that were lost.
-            return replace(job, scale=member.next_scale)
+            return replace(job, scale=shrunk_scale(member, config, job.rows))
         return replace(job, scale=member.scale, start=member.thetas)
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._encoder.encoder import Encoder
 from .._network.arrays import Array
 from .._network.stack import Stack
 from .encoded import EncodedTable
-from .features import block_diagonal, map_inputs
+from .features import through
 from .folds import CrossValidation
 from .members import Member, MemberConfig
 from .model import Ensemble
@@ -167,10 +168,10 @@ def stacks_of(picks: list[Pick], table: EncodedTable, encoder: Encoder) -> list[
         by_shape[pick.config.ramps, pick.config.activation, pick.config.layers].append(pick)
     stacks = []
     for (ramps, activation, _), alike in by_shape.items():
-        maps = [features.of_slots for features in table.features[ramps]]
-        maps += [np.eye(encoding.width) for encoding in encoder.supervised]
-        of_slots = block_diagonal(maps).T
+        of_slots = table.features[ramps].of_slots
+        if n_scores := sum(encoding.width for encoding in encoder.supervised):
+            of_slots = sparse.block_diag([of_slots, sparse.eye_array(n_scores)], "csr")
         weights = [p.weight / len(p.members) for p in alike for _ in p.members]
-        networks = [map_inputs(m.thetas, of_slots) for p in alike for m in p.members]
+        networks = [through(of_slots, m.thetas) for p in alike for m in p.members]
         stacks.append(Stack.of(activation, weights, networks))
     return stacks

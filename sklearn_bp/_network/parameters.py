@@ -24,7 +24,7 @@ def layer_sizes(thetas: Sequence[Array]) -> Sizes:
 
 def unroll(thetas: Sequence[Array]) -> Array:
     """Copy all Θ into one vector."""
-    return np.concatenate([Theta.ravel() for Theta in thetas])
+    return np.concatenate(thetas, axis=None)
 
 
 def roll(theta: Array, sizes: Sizes) -> list[Array]:

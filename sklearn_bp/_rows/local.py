@@ -155,6 +155,9 @@ class BlockRows:
         return np.result_type(self.blocks[0].X.dtype)
 
     def sum(self, kernel: Kernel) -> Sums:
+        if len(self.blocks) == 1:  # a small pass is as quick as handing it to the threads
+            with np.errstate(all="ignore"):
+                return add(None, kernel(self.blocks[0]))
         return _sum_blocks(kernel, lambda b, empty: b._replace(empty=empty), self.blocks)
 
 

@@ -14,7 +14,7 @@ from sklearn_bp._encoder.knots import Knots
 from sklearn_bp._encoder.levels import Levels
 from sklearn_bp._encoder.target_means import TargetMeans
 from sklearn_bp._encoder.words import Words, count_words
-from sklearn_bp._ensemble.features import principal_components
+from sklearn_bp._ensemble.features import FeatureSet
 from sklearn_bp._network.arrays import Product
 from sklearn_bp._table.column import Column
 from sklearn_bp._table.frame import Frame
@@ -48,9 +48,10 @@ def test_any_numbers_give_centred_features_of_the_stated_covariance(values, ramp
 def test_components_keep_lengths_and_multiply_like_a_matrix():
     rng = np.random.default_rng(0)
     slots, features = encode(rng.poisson(8, 200).astype(float), True)
-    scales = [rng.uniform(0.5, 2, len(f.covariance)) for f in features]
-    of_slots, turn, variances = principal_components(features, np.concatenate(scales), 1e-6)
-    assert_allclose((turn.T @ turn).toarray(), np.eye(len(variances)), atol=1e-9)
+    scale = rng.uniform(0.5, 2, sum(len(f.covariance) for f in features))
+    of_slots, of_features, variances = FeatureSet(features).components(scale, 1e-6)
+    turn = of_features.toarray() / scale[:, np.newaxis]
+    assert_allclose(turn.T @ turn, np.eye(len(variances)), atol=1e-9)
     dense = (slots @ of_slots).toarray()
     assert_allclose(dense.var(axis=0), variances, rtol=1e-3)
     assert (np.diff(variances) <= 0).all()

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from ..._encoder.base import Features
 from ..._encoder.encoder import Encoded
 from ..._network.arrays import Array, DType, Sparse
 from ..._network.network import Architecture
@@ -18,7 +17,7 @@ from ..._table.table import Role
 from ..._training.training_set import TrainingSet
 from ..budget import Budget
 from ..encoded import EncodedTable, TableRows, behind
-from ..features import Components
+from ..features import Components, FeatureSet
 from ..folds import CrossValidation
 from ..members import MemberJob, train_member
 from ..model import Ensemble
@@ -44,7 +43,7 @@ class ClusterRows:
     n_rows: int
 
     @property
-    def features(self) -> dict[bool, list[Features]]:
+    def features(self) -> dict[bool, FeatureSet]:
         return self.sample.features
 
     @property

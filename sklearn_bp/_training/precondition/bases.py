@@ -88,7 +88,7 @@ class EigenBasis:
     def _times(values: Array, matrix: Array) -> Array:
         values = values.astype(matrix.dtype, copy=False)
         if len(values) * matrix.size < _WORK_FOR_HALVES:
-            return np.asarray(values @ matrix)
+            return values.dot(matrix)  # type: ignore[no-any-return]
         out, width = np.empty((len(values), matrix.shape[1]), matrix.dtype), matrix.shape[1]
 
         def half(index: int, _: Allocator) -> None:
@@ -149,12 +149,13 @@ class LeadingBasis:
     Along the others, of little variance, the penalty rules J's curvature.
     """
 
-    def __init__(self, variances: Array, covariance: Array) -> None:
-        values, self._turn = eigh(covariance)
+    def __init__(self, variances: Array, leading: Array) -> None:
+        """`leading` has some rows of the first few inputs."""
+        values, self._turn = eigh(leading.T @ leading / len(leading))
         self._leading = slice(1, len(values) + 1)
-        self.variances = np.r_[1, variances]
+        self.variances = np.append(1, variances)
         self.variances[self._leading] = values.clip(min=0)
-        self.lengths = np.r_[0, np.ones(len(variances))]
+        self.lengths = np.append(0, np.ones(len(variances)))
 
     def expand(self, coordinates: Array) -> Array:
         return self._turned(coordinates, self._turn.T)
@@ -163,9 +164,9 @@ class LeadingBasis:
         return self._turned(gradient, self._turn)
 
     def _turned(self, values: Array, turn: Array) -> Array:
-        values = values.astype(turn.dtype)
-        values[:, self._leading] = values[:, self._leading] @ turn
-        return values
+        turned = values.astype(turn.dtype)
+        turned[:, self._leading] = turned[:, self._leading] @ turn
+        return turned
 
 
 def damping(basis: Basis, extra: float = 0) -> Array:

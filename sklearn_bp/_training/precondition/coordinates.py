@@ -21,6 +21,7 @@ class _Layer(NamedTuple):
     inputs: Basis
     rotation: Array | None  # G's eigenvectors; None where G is diagonal
     scale: Array
+    place: slice  # among the coordinates
 
 
 class Preconditioner:
@@ -38,7 +39,7 @@ class Preconditioner:
         factors = estimate_factors(objective, basis, theta)
         self._sizes = objective.rows.architecture.sizes
         self._layers: list[_Layer] = []
-        gradients = roll(gradient, self._sizes)
+        gradients, start = roll(gradient, self._sizes), 0
         for (inputs, G), layer_gradient in zip(factors, gradients, strict=True):
             curvatures, rotation = G, None
             if G.ndim == 2:
@@ -50,33 +51,32 @@ class Preconditioner:
             added = damping(inputs, decay * tuning.decay_damping)
             curvature += decay * inputs.lengths + added + 100 * np.finfo(dtype).eps
             scale = (1 / np.sqrt(curvature)).astype(dtype)
-            self._layers.append(_Layer(inputs, rotation, scale))
+            place, start = slice(start, start + scale.size), start + scale.size
+            self._layers.append(_Layer(inputs, rotation, scale, place))
+        self._scale = unroll([layer.scale for layer in self._layers])
 
     def expand(self, coordinates: Array) -> Array:
         """Return the change of weights that `coordinates` stand for."""
-        changes, start = [], 0
-        for inputs, rotation, scale in self._layers:
-            part = coordinates[start : start + scale.size].reshape(scale.shape)
-            part = np.multiply(part, scale, dtype=scale.dtype)
-            changes.append(inputs.expand(part if rotation is None else rotation @ part))
-            start += scale.size
+        scaled = coordinates.astype(self._scale.dtype, copy=False) * self._scale
+        changes = []
+        for inputs, rotation, scale, place in self._layers:
+            part = scaled[place].reshape(scale.shape)
+            changes.append(inputs.expand(part if rotation is None else rotation.dot(part)))
         return unroll(changes)
 
     def contract(self, gradient: Array) -> Array:
         """Return the gradient with respect to the coordinates."""
+        matrices = roll(gradient.astype(self._scale.dtype, copy=False), self._sizes)
         parts = []
-        for layer, matrix in zip(self._layers, roll(gradient, self._sizes), strict=True):
-            part = layer.inputs.contract(matrix)
-            if layer.rotation is not None:
-                part = layer.rotation.T @ part
-            part *= layer.scale
-            parts.append(part)
-        return unroll(parts).astype(np.float64, copy=False)
+        for (inputs, rotation, _, _), matrix in zip(self._layers, matrices, strict=True):
+            part = inputs.contract(matrix)
+            parts.append(part if rotation is None else rotation.T.dot(part))
+        return np.asarray(unroll(parts) * self._scale, np.float64)
 
     def inverse_along(self, activations: list[Array]) -> list[tuple[Array | None, Array]]:
         """Return each layer's G axes, and [1; a]ᵀ·H⁻¹·[1; a] by axis and sample."""
         result = []
-        for (inputs, rotation, scale), a in zip(self._layers, activations, strict=True):
+        for (inputs, rotation, scale, _), a in zip(self._layers, activations, strict=True):
             turned = inputs.contract(np.column_stack([np.ones_like(a[0]), a.T]))
             result.append((rotation, np.square(scale) @ np.square(turned).T))
         return result

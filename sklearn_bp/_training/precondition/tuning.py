@@ -25,7 +25,8 @@ class Tuning(NamedTuple):
     hops: tuple[float, ...]
     # Multiplies `tol`, where J may all but stall and then fall again.
     caution: float = 1
-    memory_factor: int = 1
+    # scipy's corrections, with few weights and with many. More save no iterations.
+    memory: tuple[int, int] = (7, 4)
     exact: bool = False  # precondition with the Hessian itself, not with K-FAC
 
 
@@ -37,7 +38,7 @@ _KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, ho
 # With no hidden layer, each class curves along other outliers, which A ⊗ G cannot say.
 # L-BFGS must learn that itself, in iterations that are cheap, unless the Hessian is small.
 _CONVEX = Tuning(
-    (5, 10, 60), 0.6, 0.3, first_step=1, hops=_HOPS, caution=0.01, memory_factor=4
+    (5, 10, 60), 0.6, 0.3, first_step=1, hops=_HOPS, caution=0.01, memory=(28, 16)
 )
 _EXACT = _CONVEX._replace(schedule=(5, 10, 20), exact=True)
 _MAX_EXACT_WEIGHTS, _MAX_EXACT_OUTPUTS = 300, 16
@@ -45,10 +46,12 @@ _MAX_EXACT_WEIGHTS, _MAX_EXACT_OUTPUTS = 300, 16
 UNDAMPED = _SMOOTH._replace(decay_damping=0.05)
 
 
-def tuning_for(architecture: Architecture, outliers: bool) -> Tuning:
+def tuning_for(architecture: Architecture, outliers: bool, brief: bool) -> Tuning:
     """Choose by the activation of the hidden layers, if there are any."""
     sizes, g, _ = architecture
     tuning = _KINKED if g.has_kinks and len(sizes) > 2 else _SMOOTH
+    if brief:  # which ends before a second restart or a long memory could repay its cost
+        return tuning._replace(schedule=(7, 100), memory=(3, 3))
     if not outliers:
         return tuning
     if len(sizes) > 2:

@@ -17,8 +17,8 @@ from ..precondition.tuning import tuning_for
 from ..stopping import History, Patience, has_levelled_off, ignore
 from ..training_set import TrainingSet
 
-# More corrections save no iterations. With many weights, scipy's work on them tells.
-_MEMORY, _MANY_WEIGHTS = (7, 4), 4000
+# From so many weights, scipy's work on its corrections tells.
+_MANY_WEIGHTS = 4000
 # Of one line search. An outlier can put a wall in J that takes dozens to find.
 _TRIALS = 60
 # Passes in float32 end when an iteration lowers J by less than this share.
@@ -39,6 +39,9 @@ class _Point(NamedTuple):
     cost: float
     gradient: Array
 
+    def is_finite(self) -> bool:
+        return math.isfinite(self.cost + self.gradient.sum())
+
 
 class _LeaveScipy(Exception):
     """Ends a call of `minimize` from inside the objective or the callback."""
@@ -49,6 +52,7 @@ class LBFGS:
     """Full-batch steps, with a line search."""
 
     max_fun: int = 15000
+    brief: bool = False  # whether only some twenty iterations are expected
 
     name: ClassVar[str] = "lbfgs"
 
@@ -118,11 +122,11 @@ class _Run:
             temper(theta, data.objective(0, self.exact.dtype), data.baseline)
         self.floor = _NEGLIGIBLE_COST * (data.baseline or 1)
         self.patience = Patience(config.tol)
-        self.tuning = tuning_for(data.architecture, bool(data.outliers))
+        self.tuning = tuning_for(data.architecture, bool(data.outliers), solver.brief)
         self.point = self.trial = _Point(theta, *self.objective.cost_and_gradient(theta))
         self.lowest, self.evaluations = self.point, 1
         self.stop_reason: str | None = None
-        if not (math.isfinite(self.point.cost) and np.isfinite(self.point.gradient).all()):
+        if not self.point.is_finite():
             raise FloatingPointError("the cost or its gradient overflowed")
 
     def finish(self) -> Result:
@@ -208,7 +212,7 @@ class _Run:
 
         options = {
             "maxiter": iterations,
-            "maxcor": _MEMORY[len(slope) > _MANY_WEIGHTS] * self.tuning.memory_factor,
+            "maxcor": self.tuning.memory[len(slope) > _MANY_WEIGHTS],
             "ftol": 0,
             "gtol": 0,
             "maxls": _TRIALS,
@@ -235,7 +239,7 @@ class _Run:
         self.trial = _Point(theta, *self.objective.cost_and_gradient(theta))
         if self.trial.cost < self.lowest.cost:
             self.lowest = self.trial
-        if not (math.isfinite(self.trial.cost) and np.isfinite(self.trial.gradient).all()):
+        if not self.trial.is_finite():
             # scipy steps back from a wall, but not from infinity.
             self.trial = _Point(theta, 2 * self.point.cost + 1, -self.point.gradient)
 
