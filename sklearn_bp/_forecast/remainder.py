@@ -36,7 +36,7 @@ class Remainder:
     weights: Array  # (n_rows,) how much each is worth, beside its sample weight
 
     @classmethod
-    def of(cls, panel: Panel, effects: Array, window: float, degree: int) -> Self:
+    def of(cls, panel: Panel, effects: Array, window: float, degree: float) -> Self:
         """Split the panel's y, under a loss that scales as y's unit to this `degree`.
 
         The rows' `effects`, as in `slow_effects`, stay out of the average.

@@ -45,7 +45,7 @@ def test_rare_claims_with_exposure():
 
 
 @pytest.mark.parametrize(
-    ("loss", "bad", "other"), [("gamma", 0, "poisson"), ("poisson", -1, "squared_error")]
+    ("loss", "bad", "other"), [("gamma", 0, "tweedie"), ("poisson", -1, "squared_error")]
 )
 def test_a_y_outside_the_domain(loss, bad, other):
     with pytest.raises(ValueError, match=f"'{loss}'.* 2 row.*'{other}'"):

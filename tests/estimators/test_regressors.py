@@ -198,7 +198,8 @@ def test_rare_counts_keep_their_total():
     [
         ("poisson", [-1, 0, -2], "'poisson'.* 2 row.*'squared_error'"),
         ("gamma", [-1, 0, -2], "'gamma'.* 3 row.*'squared_error'"),
-        ("gamma", [0, 1, 2], "'gamma'.* 1 row.*'poisson'"),
+        ("gamma", [0, 1, 2], "'gamma'.* 1 row.*'tweedie'"),
+        ("tweedie", [-1, 0, -2], "'tweedie'.* 2 row.*'squared_error'"),
     ],
 )
 def test_targets_outside_the_domain_even_of_no_weight(kind, loss, values, message):

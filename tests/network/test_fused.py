@@ -13,7 +13,7 @@ from sklearn_bp._ensemble import fit, refit, search
 from sklearn_bp._ensemble.members import MemberConfig
 from sklearn_bp._network import activations, fused
 from sklearn_bp._network.arrays import Product
-from sklearn_bp._network.heads import HEADS
+from sklearn_bp._network.heads import HEADS, Tweedie
 from sklearn_bp._network.network import Architecture
 from sklearn_bp._network.parameters import count_weights
 from sklearn_bp._rows.base import Block
@@ -21,7 +21,7 @@ from sklearn_bp._training.objective import sum_gradients
 
 pytestmark = pytest.mark.skipif(not fused.compiled, reason="installed without a compiler")
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-LOSSES = ["logistic", "softmax", "linear", "poisson", "gamma"]
+LOSSES = ["logistic", "softmax", "linear", "poisson", "tweedie", "gamma"]
 each_width = pytest.mark.usefixtures("vector_width")
 
 
@@ -77,11 +77,22 @@ def test_it_gives_the_sums_of_the_numpy_pass(
     stored = rng.integers(max(sizes[-1], 2), size=n_rows)
     if loss == "linear":
         stored = rng.normal(size=(n_rows, sizes[-1]))
-    if loss in ("poisson", "gamma"):
+    if loss in ("poisson", "tweedie", "gamma"):
         theta /= 2  # exp turns the rounding error of a large z into a relative one
         stored = rng.lognormal(size=(n_rows, sizes[-1])).round(1) + (loss == "gamma") / 100
     s = rng.integers(4, size=n_rows) / 2 if weighted else None
     assert_agree(architecture, theta, X, architecture.head.targets(stored, sizes[-1]), s)
+
+
+@each_width
+@each_precision
+@given(seed=st.integers(0, 2**32), power=st.floats(1 + 1e-9, 2 - 1e-9))
+def test_tweedie_agrees_at_any_power(dtype, seed, power):
+    rng = np.random.default_rng(seed)
+    architecture = architecture_of((3, 4, 2))._replace(head=Tweedie(power))
+    theta = rng.normal(size=count_weights((3, 4, 2))).astype(dtype)
+    y = rng.lognormal(size=(2, 100)) * rng.choice([0, 1e-30, 1, 100], (2, 100))
+    assert_agree(architecture, theta, rng.normal(size=(100, 3)), y)
 
 
 def random_product(rng, n_rows, n_slots, n_features):
@@ -177,7 +188,9 @@ def test_nan_is_not_swallowed(activation, loss, dtype):
 
 @each_width
 @each_precision
-@pytest.mark.parametrize(("loss", "sign"), [("poisson", 1), ("gamma", -1)])
+@pytest.mark.parametrize(
+    ("loss", "sign"), [("poisson", 1), ("tweedie", 1), ("tweedie", -1), ("gamma", -1)]
+)
 def test_the_log_link_holds_over_the_whole_range_and_then_overflows(loss, sign, dtype):
     architecture, theta = architecture_of((1, 1), loss=loss), np.array([0, 1], dtype)
     limits = np.finfo(dtype)
@@ -185,7 +198,7 @@ def test_the_log_link_holds_over_the_whole_range_and_then_overflows(loss, sign, 
         ours, exact = both_passes(architecture, theta, np.array([[z]]), np.exp([[z + 1]]))
         tolerance = 10 * float(limits.eps) * (abs(z) + 1)
         assert_allclose([ours[0], ours[1][0]], [exact[0], exact[1][0]], tolerance)
-    for z in [1e3, 1e6, 1e30]:
+    for z in [2e3 if loss == "tweedie" else 1e3, 1e6, 1e30]:
         block = np.array([[sign * z]]), np.ones((1, 1)), None
         assert fused.sum_gradients(architecture, theta, *block)[0] == np.inf
 

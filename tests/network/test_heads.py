@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
-from sklearn_bp._network.heads import HEADS, ClassHead
+from sklearn_bp._network.heads import HEADS, ClassHead, Tweedie
 
 
 @pytest.mark.parametrize("loss", HEADS)
@@ -62,7 +62,7 @@ def test_delta_is_the_slope_of_the_loss(loss, seed, n_outputs):
     assert_allclose(delta[-1], (above - below) / 2e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("loss", ["linear", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["linear", "poisson", "tweedie", "gamma"])
 @samples
 def test_the_curvature_is_the_slope_of_delta_where_y_is_h(loss, seed, n_outputs):
     head, z, _ = sample(loss, seed, n_outputs)
@@ -81,7 +81,32 @@ def test_the_deviance_is_scikit_learns_for_each_candidate(loss, seed, n_outputs)
         if isinstance(head, ClassHead):
             theirs = metrics.log_loss(stored, expected.T, labels=range(len(expected)))
         else:
-            theirs = getattr(metrics, head.metric)(stored.ravel(), expected.T.ravel())
+            options = {"power": head.power} if isinstance(head, Tweedie) else {}
+            metric = getattr(metrics, head.metric)
+            theirs = metric(stored.ravel(), expected.T.ravel(), **options)
             scaled = head.deviance(3 * expected, 3 * stored)
             assert_allclose(scaled, 3**head.degree * ours, atol=1e-12)
         assert ours.mean() == pytest.approx(theirs)
+
+
+@given(seed=st.integers(0, 2**32), power=st.floats(1.001, 1.999))
+def test_tweedie_has_the_stated_terms_at_any_power(seed, power):
+    _, z, stored = sample("tweedie", seed, 1)
+    head, y, h = Tweedie(power), stored.T, np.exp(z)
+    losses, delta = head.loss_and_delta(z, y, np.empty)
+    deviance = metrics.mean_tweedie_deviance(y[0], h[0], power=power)
+    assert 2 * losses.mean() == pytest.approx(deviance)
+    assert head.deviance(h, stored).mean() == pytest.approx(deviance)
+    assert_allclose(delta, (h - y) * h ** (1 - power), atol=1e-12)
+    above, below = (head.loss_and_delta(z + e, h, np.empty)[1] for e in (1e-6, -1e-6))
+    assert_allclose(head.curvature(h), (above - below) / 2e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(("power", "loss"), [(1 + 1e-9, "poisson"), (2 - 1e-9, "gamma")])
+def test_tweedie_meets_its_neighbours_even_in_float32(power, loss):
+    _, z, stored = sample(loss, 0, 2)
+    ours = Tweedie(power).loss_and_delta(z.astype("f"), stored.T.astype("f"), np.empty)
+    theirs = HEADS[loss].loss_and_delta(z, stored.T, np.empty)
+    for part, exact in zip(ours, theirs, strict=True):
+        assert part.dtype == np.float32
+        assert_allclose(part, exact, rtol=1e-5, atol=1e-5)

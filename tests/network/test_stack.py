@@ -87,7 +87,9 @@ def test_pairs_are_sums_of_rows_and_equal_ones_tie(hidden, activation, k, loss):
     assert_array_equal(swapped[::-1].swapaxes(1, 2), predicted[:, 2:])
 
 
-@pytest.mark.parametrize(("loss", "k"), [("softmax", 1), ("softmax", 3), ("poisson", 2)])
+@pytest.mark.parametrize(
+    ("loss", "k"), [("softmax", 1), ("softmax", 3), ("poisson", 2), ("tweedie", 1)]
+)
 @pytest.mark.parametrize("scale", [1, 1e6])
 def test_probabilities_add_up_and_means_stay_positive_and_finite(loss, k, scale):
     stack = Stack.of("relu", WEIGHTS, networks_of([8], k))

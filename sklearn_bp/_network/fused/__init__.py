@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Matrix, Product, Sparse
-from ..heads import Head
+from ..heads import Head, Tweedie
 from ..network import Architecture
 from ..parameters import count_weights
 
@@ -19,7 +19,7 @@ with suppress(ImportError):  # installed without a compiler
 
 # The numbers by which pass.h knows them.
 _ACTIVATIONS = {"logistic": 0, "tanh": 1, "relu": 2, "identity": 3}
-_HEADS = {"logistic": 0, "softmax": 1, "linear": 2, "poisson": 3, "gamma": 4}
+_HEADS = {"logistic": 0, "softmax": 1, "linear": 2, "poisson": 3, "gamma": 4, "tweedie": 5}
 # More weights do not stay in cache from one tile to the next. And each call lays them out
 # anew, which only enough rows repay.
 _MAX_WEIGHTS, _MAX_WEIGHTS_PER_ROW = 100_000, 1000
@@ -43,10 +43,11 @@ def sum_gradients(
     assert compiled
     sizes, g, head = architecture
     codes = _ACTIVATIONS[g.name], _HEADS[head.name]
+    power = head.power if isinstance(head, Tweedie) else 0.0
     theta, y = _plain(theta), _plain(y, bool if y.dtype == bool else float)
     s, gradient = None if s is None else _plain(s, float), np.empty_like(theta)
     x: Any = (None, *map(_csr, X.factors)) if isinstance(X, Product) else (_plain(X),)
-    return compiled(theta, sizes, *codes, y, s, gradient, *x), gradient
+    return compiled(theta, sizes, *codes, power, y, s, gradient, *x), gradient
 
 
 class Networks(NamedTuple):

@@ -68,6 +68,14 @@ template <class T> inline T any_exponential(T x) {
     return x < -limit ? 0 : x > limit ? infinity : e.power + e.power * e.excess;
 }
 
+// eˣ − 1, for any x, in which nothing cancels near 0.
+template <class T> inline T exponential_minus_one(T x) {
+    constexpr T limit = is_double<T> ? 708 : 87,
+                infinity = std::numeric_limits<T>::infinity();
+    const Split<T> e(x);
+    return x < -e.limit ? -1 : x > limit ? infinity : e.power - 1 + e.power * e.excess;
+}
+
 template <class T> inline T sigmoid(T z) {
     const T e = exponential(-std::abs(z));
     return (z > 0 ? 1 : e) / (1 + e);

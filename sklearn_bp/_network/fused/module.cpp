@@ -79,10 +79,11 @@ PyObject *sum_gradients(PyObject *, PyObject *arguments) {
     HeldSparse slots{}, map{};
     PyObject *shape;
     int g, head;
+    double power;
     constexpr auto read = Buffer::read;
-    if (!PyArg_ParseTuple(arguments, "O&O!iiO&O&O&O&|O&O&", read, &theta, &PyTuple_Type,
-                          &shape, &g, &head, read, &y, read, &s, read, &gradient, read, &X,
-                          HeldSparse::read, &slots, HeldSparse::read, &map))
+    if (!PyArg_ParseTuple(arguments, "O&O!iidO&O&O&O&|O&O&", read, &theta, &PyTuple_Type,
+                          &shape, &g, &head, &power, read, &y, read, &s, read, &gradient,
+                          read, &X, HeldSparse::read, &slots, HeldSparse::read, &map))
         return nullptr;
     std::vector<Index> sizes;
     Index n_weights = 0;
@@ -105,7 +106,7 @@ PyObject *sum_gradients(PyObject *, PyObject *arguments) {
     double loss = 0;
     const auto run = [&](auto *weights, auto x) {
         using T = std::remove_pointer_t<decltype(weights)>;
-        Pass<T, decltype(x)> pass(weights, sizes, Activation(g), Head(head));
+        Pass<T, decltype(x)> pass(weights, sizes, Activation(g), Head(head), power);
         y.visit<std::uint8_t>([&](auto *targets) {
             loss = pass.run(x, Matrix{targets, sizes.back(), n, n, true}, s.as<double>(),
                             gradient.as<T>());

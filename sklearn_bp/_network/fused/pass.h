@@ -12,7 +12,7 @@
 
 // Numbered as in __init__.py.
 enum Activation { LOGISTIC, TANH, RELU, IDENTITY };
-enum Head { SIGMOIDS, SOFTMAX, LINEAR, POISSON, GAMMA };
+enum Head { SIGMOIDS, SOFTMAX, LINEAR, POISSON, GAMMA, TWEEDIE };
 
 constexpr Index TILE = 96; // samples
 
@@ -44,9 +44,9 @@ template <class T> LOOP void apply_slope(Activation g, const T *a, Matrix<T> all
 }
 
 // Turn z(L) into s·δ(L), and add each sample's s·term of J to `losses`. Rows are whole
-// tiles, of which only the first `n` samples are real.
+// tiles, of which only the first `n` samples are real. Only TWEEDIE has a `power`.
 template <class T>
-LOOP void loss_and_delta(Head head, T *scores, const T *targets,
+LOOP void loss_and_delta(Head head, double power, T *scores, const T *targets,
                          const double *sample_weight, Index outputs, Index n,
                          double *losses) {
     T s[TILE] = {}, terms[TILE] = {};
@@ -79,6 +79,19 @@ LOOP void loss_and_delta(Head head, T *scores, const T *targets,
             terms[i] += excess - log_ratio;
             z = -s[i] * excess;
         });
+    if (head == TWEEDIE) {
+        const T a = 2 - power, b = power - 1, infinity = std::numeric_limits<T>::infinity();
+        each([&](T &z, T y, Index i) {
+            const T log_y = y > 0 ? logarithm(y) : -infinity, log_ratio = log_y - z;
+            const T larger = any_exponential(a * (z > log_y ? z : log_y));
+            const T first = std::copysign(
+                larger * exponential_minus_one(-a * std::abs(log_ratio)), -log_ratio);
+            const T second =
+                any_exponential(a * log_y) * exponential_minus_one(b * log_ratio);
+            terms[i] += first / a + second / b;
+            z = s[i] * (first - second);
+        });
+    }
     if (head == SOFTMAX) {
         T top[TILE], total[TILE] = {};
         std::copy_n(scores, TILE, top);
@@ -110,10 +123,12 @@ template <class T, class X> class Pass {
     std::vector<Layer<T>> layers;
     Activation g;
     Head head;
+    double power;
 
   public:
-    Pass(const T *theta, const std::vector<Index> &sizes, Activation g, Head head)
-        : g(g), head(head) {
+    Pass(const T *theta, const std::vector<Index> &sizes, Activation g, Head head,
+         double power)
+        : g(g), head(head), power(power) {
         auto input = scratch.zeros(is_dense * sizes[0] + 1, TILE);
         for (std::size_t l = 1; l < sizes.size(); ++l) {
             const Index units = sizes[l], inputs = sizes[l - 1];
@@ -147,8 +162,8 @@ template <class T, class X> class Pass {
             const double *s = sample_weight ? sample_weight + start : ones;
             vectorised<copy_lines<Target, T>>(y.column_range(start, n), y_tile);
             forward(n);
-            vectorised<loss_and_delta<T>>(head, layers.back().z.data, y_tile.data, s,
-                                          y.rows, n, losses);
+            vectorised<loss_and_delta<T>>(head, power, layers.back().z.data, y_tile.data,
+                                          s, y.rows, n, losses);
             backward(n);
         };
         const auto &first = layers[0];

@@ -15,6 +15,7 @@ _ZERO = 1e-30  # under a log link
 _RESOLUTION = 2.0**-26  # of normalised targets
 # An ensemble's h stays within e^±this, which leaves float32 room to weigh and add.
 MAX_EXPONENT = 60
+DEFAULT_POWER = 1.5  # of the Tweedie loss
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ class QuantityHead(Head):
     """One output per quantity."""
 
     metric: ClassVar[str]  # scikit-learn's name for the mean of `deviance`
-    degree: ClassVar[int]  # `deviance` scales as this power of y's unit
     has_negative: ClassVar[bool] = True  # whether y may be below 0
     has_zero: ClassVar[bool] = True
+
+    @property
+    @abstractmethod
+    def degree(self) -> float:
+        """`deviance` scales as this power of y's unit."""
 
     def refuses(self, y: Array) -> Array:
         """Tell which values the loss is not defined for."""
@@ -163,6 +168,51 @@ class Poisson(LogLink):
         y = stored.T
         halves = y * (floored_log(y) - 1 - floored_log(outcome)) + outcome
         return np.asarray(2 * halves.mean(axis=-2))
+
+
+@dataclass(frozen=True)
+class Tweedie(LogLink):
+    """Half the deviance for a power p between 1 and 2, and δ = (h − y)·h^(1−p).
+
+    `curvature` is the second derivative's expected value, h^(2−p).
+    """
+
+    name = "tweedie"
+    metric = "mean_tweedie_deviance"
+
+    power: float = DEFAULT_POWER
+
+    @property
+    def degree(self) -> float:
+        return 2 - self.power
+
+    def loss_and_delta(self, z: Array, y: Array, empty: Allocator) -> tuple[Array, Array]:
+        terms, delta = self._terms_and_delta(z, y)
+        return terms.sum(axis=0), delta.astype(z.dtype, copy=False)
+
+    def curvature(self, h: Array) -> Array:
+        return np.asarray(h**self.degree)
+
+    def deviance(self, outcome: Array, stored: Array) -> Array:
+        terms, _ = self._terms_and_delta(floored_log(outcome), stored.T)
+        return np.asarray(2 * terms.mean(axis=-2))
+
+    def rounded(self, y: Array) -> Array:
+        # Near a power of 2 a small y is far from 0, so it keeps as many digits as a large.
+        fraction, exponent = np.frexp(y)
+        return np.asarray(np.ldexp(super().rounded(fraction), exponent))
+
+    def _terms_and_delta(self, z: Array, y: Array) -> tuple[Array, Array]:
+        """With a = 2 − p and b = p − 1, a term is (hᵃ − yᵃ)/a + (y/hᵇ − yᵃ)/b."""
+        a, b = 2 - self.power, self.power - 1
+        with np.errstate(divide="ignore"):  # ln 0 = −∞ gives the right limits
+            log_y = np.log(y)
+        log_ratio = log_y - z
+        # Both differences go through expm1, or they would cancel as p nears 1 or 2.
+        larger = np.exp(a * np.maximum(z, log_y))
+        first = np.copysign(larger * np.expm1(-a * abs(log_ratio)), -log_ratio)
+        second = np.exp(a * log_y) * np.expm1(b * log_ratio)
+        return first / a + second / b, first - second
 
 
 class Gamma(LogLink):
