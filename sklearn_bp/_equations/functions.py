@@ -16,7 +16,7 @@ from .._inputs.thetas import read_thetas
 from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array, Matrix, dense, precision_of
 from .._network.backprop import backward_pass, forward_pass, weighted_input
-from .._network.heads import HEADS, QuantityHead
+from .._network.heads import QuantityHead, head_of
 from .._network.network import Architecture
 from .._network.parameters import layer_sizes, roll, to_layers, unroll
 from .._network.penalty import Penalty
@@ -38,6 +38,7 @@ def forward(
     *,
     activation: str = "logistic",
     loss: str = "logistic",
+    power: float = 1.5,
 ) -> ForwardPass:
     """Compute z(l+1) = Θ(l)·[1; a(l)] and a(l+1) = g(z(l+1)), layer by layer.
 
@@ -51,7 +52,10 @@ def forward(
         The function g of the hidden layers.
     loss : str, default="logistic"
         `BPClassifier`'s "logistic", "softmax" or "squared_error", or `BPRegressor`'s
-        "poisson", "gamma" or "linear", which it calls "squared_error".
+        "poisson", "tweedie", "gamma" or "linear", which it calls "squared_error".
+    power : float, default=1.5
+        That of "tweedie", strictly between 1 and 2. Other losses refuse any but the
+        default.
 
     Returns
     -------
@@ -67,7 +71,7 @@ def forward(
     >>> z[0].ravel(), a[0].ravel().round(3)
     (array([0., 1.]), array([0.5  , 0.731]))
     """
-    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    architecture, thetas, X = read_network(thetas, X, activation, loss, power)
     layers = to_layers(thetas)
     with np.errstate(all="ignore"):
         activations, scores = forward_pass(layers, X.T, ACTIVATIONS[activation])
@@ -85,6 +89,7 @@ def backward(
     *,
     activation: str = "logistic",
     loss: str = "logistic",
+    power: float = 1.5,
 ) -> list[Array]:
     """Compute the error terms δ(l): the derivatives of each row's loss in z(l).
 
@@ -96,10 +101,12 @@ def backward(
         The inputs, without a column of ones.
     Y : array-like of shape (n_samples, n_outputs)
         One-hot targets; one column of 0 and 1 for a lone output. Under "linear",
-        "poisson" and "gamma", the quantities themselves.
+        "poisson", "tweedie" and "gamma", the quantities themselves.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     loss : str, default="logistic"
+        As in `forward`.
+    power : float, default=1.5
         As in `forward`.
 
     Returns
@@ -113,7 +120,7 @@ def backward(
     >>> backward([[[-1, 1, 1]]], [[0, 1]], [[1]])  # h − y, with h = ½
     [array([[-0.5]])]
     """
-    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    architecture, thetas, X = read_network(thetas, X, activation, loss, power)
     y = _read_targets(Y, X.shape[0], architecture).T
     layers, g = to_layers(thetas), ACTIVATIONS[activation]
     with np.errstate(all="ignore"):
@@ -134,6 +141,7 @@ def cost_and_gradient(
     sample_weight: ArrayLike | None = None,
     activation: str = "logistic",
     loss: str = "logistic",
+    power: float = 1.5,
 ) -> tuple[float, list[Array]]:
     """Compute the regularised cost J and its gradient.
 
@@ -145,7 +153,7 @@ def cost_and_gradient(
         The inputs, without a column of ones.
     Y : array-like of shape (n_samples, n_outputs)
         One-hot targets; one column of 0 and 1 for a lone output. Under "linear",
-        "poisson" and "gamma", the quantities themselves.
+        "poisson", "tweedie" and "gamma", the quantities themselves.
     alpha : float, default=0.0
         The penalty λ, which spares the biases.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -153,6 +161,8 @@ def cost_and_gradient(
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     loss : str, default="logistic"
+        As in `forward`.
+    power : float, default=1.5
         As in `forward`.
 
     Returns
@@ -169,7 +179,7 @@ def cost_and_gradient(
     >>> round(J, 4), gradients  # ln 2, and δ·[1; x]ᵀ
     (0.6931, [array([[-0.5,  0. , -0.5]])])
     """
-    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    architecture, thetas, X = read_network(thetas, X, activation, loss, power)
     objective = make_objective(architecture, X, Y, alpha, sample_weight)
     with np.errstate(all="ignore"):
         cost, gradient = objective.cost_and_gradient(unroll(thetas).astype(np.float64))
@@ -179,10 +189,10 @@ def cost_and_gradient(
 
 
 def read_network(
-    thetas: Sequence[ArrayLike], X: Any, activation: str, loss: str
+    thetas: Sequence[ArrayLike], X: Any, activation: str, loss: str, power: float
 ) -> tuple[Architecture, list[Array], Matrix]:
     """Check the arguments that all the functions share, and give them one dtype."""
-    check_options(activation=activation, loss=loss)
+    check_options(activation=activation, loss=loss, power=power)
     refuse_dask("This function", X)
     X = read_features(X)
     n_inputs = None
@@ -192,7 +202,7 @@ def read_network(
     thetas = read_thetas(thetas, X.shape[1])
     dtype, sizes = np.result_type(precision_of(X), thetas[0].dtype), layer_sizes(thetas)
     architecture = Architecture(
-        sizes, ACTIVATIONS[activation], HEADS[loss].for_layer(sizes[-1])
+        sizes, ACTIVATIONS[activation], head_of(loss, power).for_layer(sizes[-1])
     )
     return (
         architecture,

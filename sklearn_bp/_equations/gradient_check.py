@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from .._inputs.options import check_options
 from .._inputs.types import Seed
 from .._network.arrays import Array
+from .._network.heads import DEFAULT_POWER
 from .functions import cost_and_gradient, make_objective, read_network
 
 # J and the gradients, from the Θ matrices alone.
@@ -54,6 +55,7 @@ def check_gradient(
     sample_weight: ArrayLike | None = None,
     activation: str = "logistic",
     loss: str = "logistic",
+    power: float = 1.5,
     step: float = 1e-5,
     tol: float = 1e-6,
     n_directions: int = 50,
@@ -77,13 +79,15 @@ def check_gradient(
     function : callable, default=None
         Your own ``function(thetas, X, Y, alpha) -> (J, gradients)``, whose gradients
         are checked against its own J. They may be one unrolled vector. By default,
-        `cost_and_gradient`. It is also given those of the next three arguments that
+        `cost_and_gradient`. It is also given those of the next four arguments that
         differ from their defaults.
     sample_weight : array-like of shape (n_samples,), default=None
         As in `cost_and_gradient`.
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         As in `cost_and_gradient`. Exactly at its kink, relu has no gradient to check.
     loss : str, default="logistic"
+        As in `cost_and_gradient`.
+    power : float, default=1.5
         As in `cost_and_gradient`.
     step : float, default=1e-5
         ε. Where it gives a mismatch, ε/10 and ε/100 are tried too, since a step
@@ -123,12 +127,14 @@ def check_gradient(
         raise ValueError("The 'tol' parameter must be above 0: differences are not exact.")
     if function is not None and not callable(function):
         raise TypeError(f"The 'function' parameter must be callable. Got {function!r}.")
-    architecture, thetas, X = read_network(thetas, X, activation, loss)
+    architecture, thetas, X = read_network(thetas, X, activation, loss, power)
     m = make_objective(architecture, X, Y, alpha, sample_weight).m  # also for its checks
     thetas, X = [Theta.astype(np.float64) for Theta in thetas], X.astype(np.float64)
     Y = Y if hasattr(Y, "toarray") else np.asarray(Y, dtype=np.float64)
     named = {"activation": activation, "loss": loss}
     options: dict[str, Any] = {k: v for k, v in named.items() if v != "logistic"}
+    if power != DEFAULT_POWER:
+        options["power"] = power
     if sample_weight is not None:
         options["sample_weight"] = sample_weight
 

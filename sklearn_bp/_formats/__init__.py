@@ -158,6 +158,8 @@ def _in_version_4(old: Description) -> Description:
     if "quantiles" in parameters:
         parameters = [*parameters, "series_features"]
         attributes["series_features_"] = list
+    if "classes_" not in attributes:
+        parameters = [*parameters, "power"]
     return Description(parameters, attributes)
 
 

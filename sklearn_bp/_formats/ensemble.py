@@ -76,6 +76,8 @@ _READER = OneOf(
 _BOUNDS = Maybe({"ends": Floats(2), "cuts": Floats(2, "levels")})
 ENSEMBLE_4 = {key: form for key, form in ENSEMBLE_3.items() if key not in _GONE_IN_4} | {
     "readers": [_READER],
+    "loss": {"logistic", "softmax", "linear", "poisson", "tweedie", "gamma"},
+    "power": Maybe(float),
     "ranges": Maybe(
         {key: form for key, form in _RANGES.items() if key not in _GONE_IN_4}
         | {"bounds": _BOUNDS}
@@ -121,6 +123,7 @@ def from_version_3(old: dict[str, Any]) -> dict[str, Any]:
         {"type": "old", "kind": kind, "zone": zone}
         for kind, zone in zip(kinds, zones, strict=True)
     ]
+    new["power"] = None
     new["ranges"] = old["ranges"] and old["ranges"] | {"bounds": None}
     return new
 

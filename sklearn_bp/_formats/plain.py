@@ -16,7 +16,7 @@ from .._forecast.model import Forecast, OutputForecast
 from .._forecast.seasons import Season
 from .._forecast.series import SeriesIndex
 from .._forecast.widths import Widths
-from .._network.heads import HEADS
+from .._network.heads import Tweedie, head_of
 from .._network.stack import Stack
 from .._table.readers.base import Ignored, Reader
 from .._table.readers.dates import Dates
@@ -43,7 +43,7 @@ _READERS: dict[str, type[Reader]] = {
 
 def ensemble_to_plain(ensemble: Ensemble) -> Plain:
     """Return it in the form `ENSEMBLE_4`."""
-    quantiles = None
+    head, quantiles = ensemble.output.head, None
     if ensemble.quantiles:
         stacks = list(map(_fields, ensemble.quantiles.stacks))
         quantiles = _with_plain_bounds(_fields(ensemble.quantiles)) | {"stacks": stacks}
@@ -51,7 +51,8 @@ def ensemble_to_plain(ensemble: Ensemble) -> Plain:
         "readers": [{"type": r.name} | _fields(r) for r in ensemble.encoder.schema.readers],
         "encodings": [{"type": e.name} | _fields(e) for e in ensemble.encoder],
         "stacks": list(map(_fields, ensemble.stacks)),
-        "loss": ensemble.output.head.name,
+        "loss": head.name,
+        "power": head.power if isinstance(head, Tweedie) else None,
         "_target_scale": ensemble.output.scale,
         "ranges": quantiles,
         "profiles": ensemble.profiles and [p._asdict() for p in ensemble.profiles],
@@ -61,6 +62,11 @@ def ensemble_to_plain(ensemble: Ensemble) -> Plain:
 def ensemble_from_plain(plain: Plain) -> Ensemble:
     """Undo `ensemble_to_plain`, unless the ensemble was damaged meanwhile."""
     check_form(plain, ENSEMBLE_4, "_ensemble")
+    loss, power = plain["loss"], plain["power"]
+    suits = (
+        loss != Tweedie.name if power is None else loss == Tweedie.name and 1 < power < 2
+    )
+    require(suits, "_ensemble.power does not suit its loss")
     encodings = [
         Encoding.by_name[e["type"]](**_without_type(e)) for e in plain["encodings"]
     ]
@@ -76,7 +82,7 @@ def ensemble_from_plain(plain: Plain) -> Ensemble:
             [e for e in encodings if isinstance(e, Supervised)],
         ),
         stacks=[Stack(**stack) for stack in plain["stacks"]],
-        output=Output(HEADS[plain["loss"]], plain["_target_scale"]),
+        output=Output(head_of(loss, power), plain["_target_scale"]),
         quantiles=quantiles,
         profiles=plain["profiles"] and [Profile(**p) for p in plain["profiles"]],
     )

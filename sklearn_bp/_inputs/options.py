@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
 
 from .._network.activations import ACTIVATIONS
-from .._network.heads import HEADS
+from .._network.heads import DEFAULT_POWER, HEADS
 from .._network.parameters import Sizes, count_weights
 from .._training.config import FitConfig
 from .._training.solvers import SOLVERS
@@ -72,6 +72,11 @@ _RULES: dict[str, Rule] = {
         "'auto' or a finite number of at least 0",
     ),
     "normalize_y": _BOOLEAN,
+    "power": (
+        lambda v: _is_real(v, 1, 2) and v > 1,
+        "a number strictly between 1 and 2. For a power of 1 use loss='poisson', and for 2 "
+        "use loss='gamma'",
+    ),
     "class_weight": (
         lambda v: (
             v is None
@@ -191,6 +196,12 @@ def check_options(losses: Collection[str] = HEADS, /, **options: object) -> None
                 raise ValueError(
                     f"The {name!r} parameter must be {allowed}. Got {value!r}."
                 )
+    power, loss = options.get("power", DEFAULT_POWER), options.get("loss")
+    if power != DEFAULT_POWER and loss != "tweedie":
+        raise ValueError(
+            f"power={power!r} has no effect under loss={loss!r}. Set loss='tweedie', or "
+            f"leave power at its default of {DEFAULT_POWER}."
+        )
 
 
 def read_config(options: Mapping[str, Any], alpha: float, seed: int) -> FitConfig:

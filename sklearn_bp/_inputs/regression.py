@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._network.arrays import Array
-from .._network.heads import HEADS, QuantityHead
+from .._network.heads import DEFAULT_POWER, HEADS, QuantityHead, head_of
 from .._network.network import FittedNetwork
 from .labels import check_length, is_missing, to_array
 
@@ -29,13 +29,16 @@ class Regression:
     m: float = 0
     mean: Array = field(default_factory=lambda: np.empty(0))
     spread: Array = field(default_factory=lambda: np.empty(0))
+    power: float = DEFAULT_POWER
 
     class_totals: ClassVar[None] = None
 
     @property
     def head(self) -> QuantityHead:
         """The head of the loss."""
-        return LOSSES[self.loss]
+        head = head_of(LOSSES[self.loss].name, self.power)
+        assert isinstance(head, QuantityHead)
+        return head
 
     def read(self, y: ArrayLike, n_rows: int | None = None) -> Array:
         values = read_quantities(y, "y")

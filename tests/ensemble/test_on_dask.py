@@ -149,12 +149,14 @@ def test_weights_count_in_the_refit():
     assert losses[0] < 1.06 * losses[1]
 
 
-@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["poisson", "tweedie", "gamma"])
 def test_predictions_under_a_log_link_add_up_to_y(loss):
     (table, z), rng = shops(4000, 0), np.random.default_rng(0)
     y = rng.poisson(np.exp(z - 4)) if loss == "poisson" else 1e4 * np.exp(z)
-    s = rng.uniform(size=4000)
-    model = regressor(loss=loss).fit(lazy(table), y, s)
+    s, options = rng.uniform(size=4000), {}
+    if loss == "tweedie":
+        y, options = y * rng.poisson(1, 4000), {"power": 1.3}
+    model = regressor(loss=loss, **options).fit(lazy(table), y, s)
     assert s @ model.predict(table) == pytest.approx(s @ y, rel=0.005)
 
 

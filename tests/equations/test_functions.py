@@ -213,16 +213,22 @@ def test_mlp_classifier_minimises_the_same_cost(iris, loss):
     assert abs(flat(gradients)).max() < 1e-4
 
 
-@pytest.mark.parametrize("loss", ["linear", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["linear", "poisson", "tweedie", "gamma"])
 @every_activation
-@given(case=cases(scales=(0.3, 0.7)))
-def test_the_gradient_for_quantities_equals_finite_differences(case, activation, loss):
+@given(case=cases(scales=(0.3, 0.7)), power=st.floats(1.01, 1.99))
+def test_the_gradient_for_quantities_equals_finite_differences(
+    case, activation, loss, power
+):
     options = {"activation": activation, "loss": loss}
+    if loss == "tweedie":
+        options["power"] = power
     z, a = forward(case.thetas, case.X, **options)
     assume(activation != "relu" or all(abs(part).min() > 0.01 for part in z))
     Y = np.random.default_rng(0).poisson(2.0, case.Y.shape) / 2 + (loss == "gamma") / 10
     assert_allclose(a[-1], z[-1] if loss == "linear" else np.exp(z[-1]))
     delta = 1 - Y / a[-1] if loss == "gamma" else a[-1] - Y
+    if loss == "tweedie":
+        delta *= a[-1] ** (1 - power)
     assert_allclose(backward(case.thetas, case.X, Y, **options)[-1], delta)
     X = case.container(case.X)
     assert check_gradient(

@@ -54,7 +54,7 @@ def small(hidden=8, **params):
 
 def test_it_has_the_classifiers_parameters():
     ours, theirs = BPRegressor().get_params(), BPClassifier().get_params()
-    assert set(ours) ^ set(theirs) == {"normalize_y", "class_weight"}
+    assert set(ours) ^ set(theirs) == {"normalize_y", "power", "class_weight"}
     assert {name for name in set(ours) & set(theirs) if ours[name] != theirs[name]} == {
         "loss"
     }
@@ -158,7 +158,7 @@ def test_no_hidden_layer_is_gamma_regression():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("unit", [1e-170, 1e-40, 1e100])
-@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie", "gamma"])
 def test_extreme_units_do_not_matter(loss, unit, dtype):
     rows, t = X.astype(dtype), np.exp(y / 2)
     plain, scaled = (small(loss=loss, warm_start=True).fit(rows, u * t) for u in (1, unit))
@@ -220,7 +220,7 @@ def test_bad_losses():
 
 
 @cut_short
-@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie", "gamma"])
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_every_solver_with_early_stopping_and_a_warm_start(solver, loss):
     t = 1e4 * COUNTS

@@ -34,7 +34,7 @@ def test_one_wild_last_value_is_no_step():
     assert_allclose(forecast(y, 200), 100, atol=3)
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie", "gamma"])
 @pytest.mark.parametrize("slope", [0.2, -0.1])
 def test_a_line_goes_on(loss, slope):
     line = 200 + slope * np.arange(700)
@@ -94,7 +94,7 @@ def test_a_column_that_changes_slowly_keeps_its_effect(prices, kind, offset):
     assert abs(forecast(mean + 20 * noise(214), 200, X=X) - mean[200:]).mean() < 60
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie", "gamma"])
 def test_predict_is_the_mean_of_a_skewed_y(loss):
     X, y = dates(700).loc[np.arange(700).repeat(4)], np.exp(noise(2800))
     model = forecaster(loss=loss).fit(X[:2400], y[:2400])

@@ -68,7 +68,7 @@ def test_series_of_unlike_size_at_times_of_their_own():
     assert_allclose(model.predict(table[700:]), mean[700:], rtol=0.03)
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma"])
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie", "gamma"])
 def test_sizes_may_differ_by_a_million(loss):
     model = forecaster(loss=loss).fit(X[PAST], Y[PAST])
     assert model.series_features_ == ["shop"]

@@ -122,11 +122,13 @@ def test_a_slice_by_label(scheduler):
         assert_allclose(method(frame[NAMES]).compute(), method(table[NAMES]))
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
-def test_regression(scheduler, loss):
+@pytest.mark.parametrize(
+    ("loss", "power"), [("squared_error", 1.5), ("poisson", 1.5), ("tweedie", 1.2)]
+)
+def test_regression(scheduler, loss, power):
     targets = 1e5 * np.exp(X[:, :2] / 3)
     lazy = da.from_array(X, (100, 6)), da.from_array(targets, (170, 2)), WEIGHTS
-    model = BPRegressor(5, alpha=3, loss=loss, max_iter=12, random_state=0)
+    model = BPRegressor(5, alpha=3, loss=loss, power=power, max_iter=12, random_state=0)
     spread, local = clone(model).fit(*lazy), clone(model).fit(X, targets, WEIGHTS)
     assert_allclose(spread.predict(lazy[0]).compute(), local.predict(X), rtol=1e-6)
     assert spread.score(*lazy) == pytest.approx(local.score(X, targets, WEIGHTS))

@@ -30,8 +30,10 @@ class BPRegressorCV(NetworkRegressor, AlphaSearch):
         Under `normalize_y` it weighs several outputs alike, whatever their units.
     n_jobs : int, default=None
         How many folds joblib runs at once. It does not change the result.
-    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
+    loss : {"squared_error", "poisson", "tweedie", "gamma"}, default="squared_error"
         As in `BPRegressor`.
+    power : float, default=1.5
+        That of "tweedie", as in `BPRegressor`.
     max_iter, tol, n_init, random_state, verbose : optional
         As in `BPClassifierCV`, with the same defaults.
 
@@ -64,6 +66,7 @@ class BPRegressorCV(NetworkRegressor, AlphaSearch):
     scoring: str | Scorer | None = None
     n_jobs: int | None = None
     loss: str = "squared_error"
+    power: float = 1.5
     max_iter: int = 1000
     tol: float = 1e-4
     n_init: int = 1

@@ -33,6 +33,7 @@ def negative_log_loss(
 
 
 def negative_deviance(
+    head: Head,
     shares: Array,
     unit: float,
     model: SingleNetwork,
@@ -43,8 +44,7 @@ def negative_deviance(
     """Score by the squared error or the deviance, of which each output has a share."""
     z, targets = model._apply(partial(of_scores, np.asarray), X).T, y.reshape(len(y), -1).T
     return -float(
-        shares
-        @ _deviances(model._head(), z.astype(float) / unit, targets / unit, sample_weight)
+        shares @ _deviances(head, z.astype(float) / unit, targets / unit, sample_weight)
     )
 
 
@@ -76,7 +76,7 @@ def make_scorer(search: BaseEstimator, data: LocalData) -> Scorer:
         unit = float(data.task.spread.max())
         if data.task.head.has_log_link or not 0 < unit < 1e-150:
             unit = 1  # only where the squared errors would all be zero are they rescaled
-        return partial(negative_deviance, _shares(data, unit), unit)
+        return partial(negative_deviance, data.task.head, _shares(data, unit), unit)
     scorer: Scorer = get_scorer(search.scoring)
     return scorer
 

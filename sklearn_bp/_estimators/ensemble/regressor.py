@@ -33,10 +33,13 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
 
     Parameters
     ----------
-    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
-        "poisson" suits counts and rates, which may be 0, and "gamma" suits amounts above
-        0. Under both, predictions are positive, and those of the training rows add up to
-        the total of y.
+    loss : {"squared_error", "poisson", "tweedie", "gamma"}, default="squared_error"
+        "poisson" suits counts and rates, which may be 0; "tweedie" amounts that may be 0;
+        and "gamma" amounts above 0. Under all three, predictions are positive, and those
+        of the training rows add up to the total of y.
+    power : float, default=1.5
+        Under "tweedie", y's variance is taken to grow as this power of its mean. It is
+        strictly between 1 (Poisson) and 2 (gamma). Other losses refuse any but the default.
     quantiles : list of float, default=None
         The levels that `predict_quantiles` is to give, such as [0.05, 0.5, 0.95]. They
         need a y of one column, and do not change `predict`.
@@ -59,7 +62,7 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     Attributes
     ----------
     cv_loss_ : float
-        The out-of-fold mean squared error, or mean Poisson or gamma deviance. Several
+        The out-of-fold mean squared error, or the mean deviance of the `loss`. Several
         outputs count alike, whatever their units: each is first given their mean scale.
         Under `time_feature` it is that of a backtest.
     cv_predictions_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
@@ -85,6 +88,7 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     __module__ = PublicModule(__name__)
 
     loss: str = "squared_error"
+    power: float = 1.5
     quantiles: Sequence[float] | None = None
     cv: CV = 5
     n_repeats: int = 1
@@ -191,7 +195,7 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
         return squeeze
 
     def _task(self) -> Regression:
-        return Regression(self.loss)
+        return Regression(self.loss, power=self.power)
 
     def _losses(self) -> Collection[str]:
         return LOSSES
@@ -229,7 +233,8 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
         warnings.warn(
             f"Row {listing(rows)} (counting from 0) was left out: its y, "
             f"{listing(y[rows])}, is far from all the others, like a total or a typing "
-            "error. If it is true, fit its logarithm, or use loss='poisson' or 'gamma'.",
+            "error. If it is true, fit its logarithm, or use loss='poisson', 'tweedie' or "
+            "'gamma'.",
             stacklevel=5,
         )
         weights = targets.sample_weight.copy()

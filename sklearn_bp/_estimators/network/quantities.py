@@ -55,7 +55,7 @@ class NetworkRegressor(ScoredByR2, NetworkPredictor):
         return LOSSES
 
     def _task(self) -> Regression:
-        return Regression(self.loss, self.normalize_y)
+        return Regression(self.loss, self.normalize_y, power=self.power)
 
     def _check_task(self, task: Regression) -> None:
         check_some_weight(task.m)

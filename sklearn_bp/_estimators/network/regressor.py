@@ -26,16 +26,20 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
     activation : {"logistic", "tanh", "relu", "identity"}, default="logistic"
         The function g of the hidden layers.
     normalize_y : bool, default=True
-        Whether to train on each output standardised (under "poisson" and "gamma", divided
-        by its mean), so that λ means the same in any unit. Without it J is MLPRegressor's.
+        Whether to train on each output standardised (where h = exp(z), divided by its
+        mean), so that λ means the same in any unit. Without it J is MLPRegressor's.
     solver : {"lbfgs", "sgd", "adam"}, default="lbfgs"
         Preconditioned L-BFGS on all rows at once, or a mini-batch method.
     alpha : float or "auto", default="auto"
         The penalty λ. "auto" chooses it as in `BPClassifier`. With "sgd", "adam",
         `partial_fit` or `early_stopping` there is no search, and it is 3.
-    loss : {"squared_error", "poisson", "gamma"}, default="squared_error"
+    loss : {"squared_error", "poisson", "tweedie", "gamma"}, default="squared_error"
         ½·Σ(h − y)² with h = z, or half a deviance with h = exp(z): Poisson's for counts,
-        which may be 0, and gamma's for positive amounts, whose errors grow with their size.
+        which may be 0; Tweedie's for amounts that may be 0; and gamma's for positive
+        amounts, whose errors grow with their size.
+    power : float, default=1.5
+        Under "tweedie", y's variance is taken to grow as this power of its mean. It is
+        strictly between 1 (Poisson) and 2 (gamma). Other losses refuse any but the default.
     max_iter, tol, n_init, random_state, verbose, warm_start : optional
         As in `BPClassifier`, with the same defaults.
     batch_size, learning_rate, learning_rate_init, power_t, shuffle, momentum : optional
@@ -85,6 +89,7 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
     solver: str = "lbfgs"
     alpha: float | str = "auto"
     loss: str = "squared_error"
+    power: float = 1.5
     max_iter: int = 1000
     tol: float = 1e-4
     n_init: int = 1
@@ -179,11 +184,8 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
         return self
 
     def _head(self) -> Head:
-        # Several losses share a link, and set_params must not change predictions.
-        heads = {
-            k: h for k, h in LOSSES.items() if h.out_activation == self.out_activation_
-        }
-        return heads.get(self.loss, next(iter(heads.values())))
+        # Predicting needs only the fitted link, which set_params must not change.
+        return next(h for h in LOSSES.values() if h.out_activation == self.out_activation_)
 
     def _keep_task(self, task: Regression) -> None:
         self._target_moments = np.array([task.mean, task.spread])
