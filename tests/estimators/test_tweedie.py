@@ -9,6 +9,7 @@ import pytest
 from helpers import cut_short
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import d2_tweedie_score, mean_tweedie_deviance
 from sklearn.model_selection import KFold
@@ -100,6 +101,15 @@ def test_a_forecast_has_the_deviance_of_its_backtest_and_quantiles():
     low, high = model.predict_quantiles(days).T
     assert low.min() >= 0
     assert np.mean(t <= high) == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_series_that_comes_back_to_life_leaves_the_loss_finite():
+    days = pd.DataFrame({"day": pd.date_range("2020", periods=300)})
+    t = np.r_[y[:100] + 100, np.zeros(170), y[:30]]
+    model = BPEnsembleRegressor(time_feature="day", **TWEEDIE | {"power": 1.999})
+    with pytest.warns(ConvergenceWarning, match="no better than a constant"):
+        model.fit(days, t)
+    assert np.isfinite([model.cv_loss_, *model.feature_importances_]).all()
 
 
 def test_the_search_trains_and_scores_at_its_power():

@@ -1,5 +1,6 @@
 """The heads for regression."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -194,7 +195,10 @@ class Tweedie(LogLink):
         return np.asarray(h**self.degree)
 
     def deviance(self, outcome: Array, stored: Array) -> Array:
-        terms, _ = self._terms_and_delta(floored_log(outcome), stored.T)
+        # A forecast predicts 0 for a series that has stopped, and y/hᵇ must stay finite.
+        y = stored.T
+        h = np.maximum(outcome, y * math.exp(-MAX_EXPONENT))
+        terms, _ = self._terms_and_delta(floored_log(h), y)
         return np.asarray(2 * terms.mean(axis=-2))
 
     def rounded(self, y: Array) -> Array:
