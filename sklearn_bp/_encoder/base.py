@@ -27,6 +27,7 @@ class Basis(NamedTuple):
     counted: Array  # (n_rows,) whether each has any weight
     n_bins: int  # for numbers
     least_rows: int = 2  # that share a level or a word
+    n_levels: int = 64  # that get a slot of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,8 @@ class Unsupervised(Encoding):
 
 class Supervised(Encoding):
     """Fills each of its slots with a score that it learns from y, anew in every fold."""
+
+    takes_logs: ClassVar[bool] = False  # whether it learns from ln y, if effects multiply
 
     @abstractmethod
     def fit(

@@ -1,6 +1,6 @@
 """All the encodings of a table, side by side."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -14,11 +14,12 @@ from .._table.schema import Schema, Warn
 from .._table.table import Table
 from .aspects import ASPECTS
 from .base import Basis, Encoding, Located, Supervised, Unsupervised
-from .levels import Levels
+from .levels import FEW_LEVELS, Levels
 from .plans import plan_for
 
 # Few rows, or very many columns, get fewer bins.
 _MAX_BINS, _ROWS_PER_BIN, _BINS_IN_ALL = 32, 4, 40_000
+_MAX_LEVELS, _LEVELS_IN_ALL = 400, 16_000  # that get a slot of their own
 
 
 class Encoded(NamedTuple):
@@ -53,11 +54,12 @@ class Encoder:
         """
         most = min(counted.sum() // _ROWS_PER_BIN, _BINS_IN_ALL // len(table.columns))
         n_bins = int(np.clip(most, 2, _MAX_BINS))
+        n_levels = np.clip(_LEVELS_IN_ALL // len(table.columns), FEW_LEVELS, _MAX_LEVELS)
         unsupervised, positions, supervised, located = [], [], [], []
         for index, (column, role) in enumerate(
             zip(table.columns, table.roles, strict=True)
         ):
-            basis = Basis(counted, n_bins, role.least_rows)
+            basis = Basis(counted, n_bins, role.least_rows, n_levels)
             for aspect, kind in plan_for(column, role, counted):
                 values = ASPECTS[aspect](column)
                 encoding = kind.learn(index, aspect, values, basis)
@@ -76,12 +78,18 @@ class Encoder:
         return encoder, np.column_stack(positions), located
 
     def fit(
-        self, located: Iterable[Located], y: Array, sample_weight: Array, parts: Array
+        self,
+        located: Iterable[Located],
+        y_for: Callable[[Supervised], Array],
+        sample_weight: Array,
+        parts: Array,
     ) -> tuple[Self, list[Array]]:
         """Fit the supervised encodings, and return each one's cross-fitted scores too."""
         fitted, scores = [], []
         for encoding, rows in zip(self.supervised, located, strict=True):
-            encoding, cross_fitted = encoding.fit(rows, y, sample_weight, parts)
+            encoding, cross_fitted = encoding.fit(
+                rows, y_for(encoding), sample_weight, parts
+            )
             fitted.append(encoding)
             scores.append(cross_fitted)
         return replace(self, supervised=fitted), scores

@@ -10,6 +10,7 @@ from .._table.column import Column
 from .base import Basis, Unsupervised
 from .rounding import rounded
 
+_MOST_BINS_OF_A_VALUE = 4
 _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 # Up to so many values at each end are sentinels if they lie this many ranges away.
 _MAX_SENTINELS, _FAR = 4, 2
@@ -142,7 +143,9 @@ def _knots(distinct: Array, counts: Array, n_bins: int) -> Array:
             distinct = np.nan_to_num(distinct.clip(low - reach, high + reach))
     if len(distinct) <= n_bins + 1:
         return distinct
-    quantiles = ranks.searchsorted(np.linspace(0, n_rows, n_bins + 1))
+    # A column that is mostly 0 needs its bins for the other values.
+    capped = np.cumsum(counts.clip(max=_MOST_BINS_OF_A_VALUE * n_rows / n_bins))
+    quantiles = capped.searchsorted(np.linspace(0, capped[-1], n_bins + 1))
     tails = np.searchsorted(_scale_robustly(distinct, counts), np.arange(-5, 6))
     tails = tails[(tails < quantiles[1]) | (tails > quantiles[-2])]
     # A frequent value, such as 0 or −9999, may differ from both its neighbours.

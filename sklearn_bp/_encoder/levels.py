@@ -1,6 +1,6 @@
 """One-hot encoding of categories."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,9 +10,9 @@ import numpy as np
 from .._network.arrays import Array
 from .._table.column import Column, Level
 from .._table.readers.base import WRITTEN_MISSING
-from .base import Basis, Encoding, Unsupervised
+from .base import Basis, Encoding, Features, Unsupervised
 
-MAX_LEVELS = 64
+FEW_LEVELS = 64  # a column with more is also target encoded
 # How a missing value may come as text, unless that is a level.
 # ONNX has no other way to say it.
 MISSING_SPELLINGS = ["", "nan", "None", "<NA>"]
@@ -97,7 +97,7 @@ class Levels(Categorical, Unsupervised):
 
     @classmethod
     def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self:
-        return cls(column, aspect, *repeated_levels(values, basis, MAX_LEVELS))
+        return cls(column, aspect, *repeated_levels(values, basis, basis.n_levels))
 
     @property
     def width(self) -> int:
@@ -105,6 +105,17 @@ class Levels(Categorical, Unsupervised):
 
     def feature_map(self, share: Array, covariance: Array, ramps: bool) -> Array:
         return np.eye(len(share))[:, share > 0]
+
+    def features(self, positions: Array, ramps: Iterable[bool]) -> Iterator[Features]:
+        if len(self.levels) <= FEW_LEVELS:
+            return super().features(positions, ramps)
+        # So many are nearly centred and uncorrelated as they are, which keeps them sparse.
+        share = np.bincount(positions.astype(np.intp), minlength=self.width) / len(
+            positions
+        )
+        variances = (share * (1 - share))[share > 0]
+        features = Features(np.eye(self.width)[:, share > 0], np.diag(variances))
+        return (features for _ in ramps)
 
 
 def repeated_levels(

@@ -8,10 +8,10 @@ import numpy as np
 from .._network.arrays import Array
 from .._table.column import Column
 from .base import Basis, Supervised
-from .levels import MAX_LEVELS, Categorical, repeated_levels
+from .levels import FEW_LEVELS, Categorical, repeated_levels
 
-# A level's mean is drawn to the overall mean as if by this many rows.
-_PRIOR_ROWS = 10
+# A level's mean is drawn to the overall mean as if by some rows, within these limits.
+_LEAST_PRIOR, _MOST_PRIOR = 0.01, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +19,14 @@ class TargetMeans(Categorical, Supervised):
     """Scores each level by the standardised mean of its rows' targets."""
 
     name = "means"
+    takes_logs = True
     target_means: Array  # (n_levels + 1, n_scores); the last row is for rare and new levels
 
     @classmethod
     def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self | None:
         levels, rare_share = repeated_levels(values, basis)
         unfitted = cls(column, aspect, levels, rare_share, np.empty((len(levels) + 1, 0)))
-        return unfitted if len(levels) > MAX_LEVELS else None
+        return unfitted if len(levels) > FEW_LEVELS else None
 
     @property
     def width(self) -> int:
@@ -41,9 +42,8 @@ class TargetMeans(Categorical, Supervised):
         sums = np.transpose([np.bincount(cells, t, n_parts * n_codes) for t in terms])
         sums = sums.reshape(n_parts, n_codes, -1)
         whole = sums.sum(axis=0)
-        means, others = (
-            s[..., 1:] / (s[..., :1] + _PRIOR_ROWS) for s in (whole, whole - sums)
-        )
+        prior = _prior_rows(sums[:, :-1])
+        means, others = (s[..., 1:] / (s[..., :1] + prior) for s in (whole, whole - sums))
         # The last level pools so many rows that its value would only betray their part.
         means[-1] = others[:, -1] = 0
         cross_fitted = others[parts, located]
@@ -55,3 +55,28 @@ class TargetMeans(Categorical, Supervised):
 
     def is_valid(self) -> bool:
         return len(self.target_means) == len(self.levels) + 1
+
+
+def _prior_rows(sums: Array) -> Array:
+    """Return the variance within the levels ÷ that between them, for each score.
+
+    That is the smoothing of empirical Bayes. Both come from a one-way analysis of variance
+    of the `sums`, which are (n_parts, n_levels, 1 + n_scores) weights and weighted targets.
+    It compares whole parts, so duplicates of a row do not pass for agreement.
+    """
+    weights, totals = sums[..., 0], sums[..., 1:]
+    level_weights = weights.sum(axis=0)
+    n_cells, n_levels = np.count_nonzero(weights), np.count_nonzero(level_weights)
+    if n_levels < 2 or n_cells == n_levels:
+        return np.full(totals.shape[-1], _MOST_PRIOR)
+
+    def squares(totals: Array, weights: Array) -> Array:
+        return np.asarray(1 / weights[weights > 0] @ totals[weights > 0] ** 2)
+
+    m = level_weights.sum()
+    of_levels = squares(totals.sum(axis=0), level_weights)
+    within = (squares(totals, weights) - of_levels) / (n_cells - n_levels)
+    excess = of_levels - totals.sum(axis=(0, 1)) ** 2 / m - (n_levels - 1) * within
+    between = excess / (m - level_weights @ level_weights / m)
+    prior = np.divide(within, between, out=np.full(len(within), np.inf), where=between > 0)
+    return np.asarray(prior.clip(_LEAST_PRIOR, _MOST_PRIOR))

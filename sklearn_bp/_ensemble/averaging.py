@@ -42,6 +42,7 @@ def can_average(encoder: Encoder, stacks: list[Stack], head: Head, n_values: int
             stack.first.shape != (len(encoder.column_of_slot), biases[0].size)
             or [W.shape for W in stack.deeper] != shapes
             or len(head.expected(biases[-1].T)) != n_values
+            or (stack.log_unit is not None and len(stack.log_unit) != n_values)
         ):
             return False
     return bool(stacks)

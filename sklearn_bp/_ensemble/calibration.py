@@ -12,10 +12,11 @@ from .._table.column import Column
 from .bounds import Bounds, ends_of
 from .budget import Budget
 from .encoded import EncodedTable
+from .families import is_large, widened
 from .folds import CrossValidation, sample_folds
 from .members import MemberConfig
 from .quantiles import QuantileModel, add_mean, with_mean_as_input
-from .search import Search, is_large, widened
+from .search import Search
 from .selection import HeldOut, choose_average, stacks_of, with_fewer_members
 from .splitting import make_folds
 from .targets import Targets, with_mean_one

@@ -77,7 +77,7 @@ class EncodedTable:
         targets = self.targets.take(rows)
         encoder, scores = self.encoder.fit(
             (x[rows] for x in self.located),
-            targets.mixed_down(),
+            lambda encoding: targets.for_scores(logs=encoding.takes_logs),
             targets.sample_weight,
             self.parts[rows],
         )
@@ -108,6 +108,10 @@ class TableRows:
         """The total sample weight."""
         return float(self.targets.sample_weight[self.index].sum())
 
+    def best_constant(self) -> Array:
+        """Return the (n_outputs,) z(L) that predicts the mean of y."""
+        return self.targets.take(self.index).best_constant()
+
     def take(self, rows: Array | slice) -> "TableRows":
         """Return some of the rows."""
         return replace(self, index=self.index[rows], scores=self.scores[rows])
@@ -116,7 +120,9 @@ class TableRows:
         self, components: Components, architecture: Architecture
     ) -> TrainingSet:
         """Return the rows behind the map to the `components`, whose moments are known."""
-        blocks, few, variances = self._blocks(), self._few, components.variances
+        view = View.of(components, architecture, self.targets)
+        blocks, few = list(map(view, self._blocks())), self._few
+        variances = components.variances
         to_leading = components.of_slots[:, :_LEADING]
         if to_leading.shape[0] <= _WIDE:
             to_leading = to_leading.toarray()
@@ -127,20 +133,16 @@ class TableRows:
             m=self.m,
             mean=np.zeros(len(variances)),
             spread=np.full(len(variances), spread),
-            target_mean=sum(block.total(block.y) for block in blocks) / self.m,
+            target_mean=np.sum([b.total(b.y) for b in blocks], axis=0) / self.m,
         )
-
-        def mapped(blocks: list[Block]) -> BlockRows:
-            return BlockRows([behind(components.of_slots, b) for b in blocks], architecture)
-
         samples = []
         share = few.X.shape[0] / len(self.index)
         # A sample of little weight has missed the rows that matter most.
         if share < 1 and few.m > share * self.m / 2:
-            moments = summary._replace(m=few.m)
-            samples.append(TrainingSet.known(mapped([few]), summary=moments, basis=basis))
+            rows, moments = BlockRows([view(few)], architecture), summary._replace(m=few.m)
+            samples.append(TrainingSet.known(rows, summary=moments, basis=basis))
         return TrainingSet.known(
-            mapped(blocks), summary=summary, basis=basis, samples=samples
+            BlockRows(blocks, architecture), summary=summary, basis=basis, samples=samples
         )
 
     @cached_property
@@ -171,6 +173,22 @@ def blocks_of_slots(encoder: Encoder, rows: Encoded, targets: Targets) -> Iterat
         )
 
 
-def behind(of_slots: Sparse, block: Block) -> Block:
-    """Return a block of slots as one of components, without multiplying it out."""
-    return block._replace(X=Product(block.X, of_slots))
+@dataclass(frozen=True)
+class View:
+    """Turns a block of slots into what one member trains on."""
+
+    of_slots: Sparse  # (n_slots, n_components)
+    relative_to: Targets | None  # with no rows, if the member has a log link of its own
+
+    @classmethod
+    def of(
+        cls, components: Components, architecture: Architecture, targets: Targets
+    ) -> Self:
+        """Return the view of a member with these inputs and this head."""
+        has_own_link = architecture.head.name != targets.head.name
+        return cls(components.of_slots, targets.take(slice(0)) if has_own_link else None)
+
+    def __call__(self, block: Block) -> Block:
+        """Return it as a block of components, without multiplying it out."""
+        y = self.relative_to.relative(block.y) if self.relative_to else block.y
+        return block._replace(X=Product(block.X, self.of_slots), y=y)

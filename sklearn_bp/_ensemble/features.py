@@ -142,7 +142,7 @@ def block_diagonal(
     columns = np.arange(starts[-1]) + shift.repeat(lengths)
     if places is not None:
         columns = places[columns]
-    data = np.concatenate([block.ravel() for block in blocks], dtype=dtype)
+    data: Array = np.concatenate([block.ravel() for block in blocks], dtype=dtype)
     shape = heights.sum(), widths.sum()
     matrix = sparse.csr_array((data, columns.astype(np.int32), starts), shape)
     matrix.eliminate_zeros()

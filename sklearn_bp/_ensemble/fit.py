@@ -1,4 +1,4 @@
-"""Fitting an ensemble, in the five steps of docs/ensemble.md."""
+"""Fitting an ensemble, in the six steps of docs/ensemble.md."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,12 +14,14 @@ from .._rows.threads import borrowing_threads
 from .._table.table import Table
 from .budget import Budget, Schedule
 from .calibration import calibrate, too_few_rows
+from .candidates import Candidate
 from .encoded import EncodedTable
+from .families import families_for
 from .folds import CrossValidation, sample_folds
 from .importance import importances
 from .model import Ensemble
 from .refit import refit
-from .search import Candidate, Search, first_configs
+from .search import Search
 from .selection import choose_average, out_of_fold_predictions
 from .splitting import Splitter
 from .targets import Losses, Targets
@@ -88,17 +90,21 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
         search = Search(validation, workers, schedule.search, report)
 
         # 2. Choose the penalty for each family of networks.
-        search.choose_penalty(first_configs(validation, partition.mean_duplicates))
+        families = families_for(validation, partition.mean_duplicates)
+        search.choose_penalty(families.main)
 
         # 3. Shrink the features that are of no use.
         search.shrink_features()
+
+        # 4. Where there is little noise, try more families and longer runs.
+        search.go_further(families.further)
         search.go_beyond_sample()  # of a long table, the search saw only some rows
 
-        # 4. Average the best candidates.
+        # 5. Average the best candidates.
         average = choose_average(validation, search.candidates)
         held_out = average.held_out
 
-        # 5. Refit them on all the rows.
+        # 6. Refit them on all the rows.
         ensemble = refit(validation, average, workers, schedule.refit)
         shares = importances(validation, average, schedule.refit)
         if settings.cluster is not None:

@@ -1,15 +1,17 @@
 """Training one member of the ensemble: one network, on one set of rows."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from .._network.activations import ACTIVATIONS, Activation
+from .._network.activations import ACTIVATIONS
 from .._network.arrays import Array, Sparse
-from .._network.backprop import Layer, forward_pass
+from .._network.heads import Poisson
 from .._network.network import Architecture
-from .._network.parameters import roll, to_layers, unroll
+from .._network.parameters import roll, unroll
+from .._network.stack import Stack
 from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
 from .._training.solvers import LBFGS
@@ -31,11 +33,24 @@ class MemberConfig:
     layers: tuple[int, ...]
     alpha: float
     activation: str = "relu"
+    log_link: bool = False  # under squared error: predict y ÷ its mean by the Poisson loss
     # Fits are loose: the average of rough networks is as good as that of exact ones.
     max_iter: int = 40
     tol: float = 1e-3
     n_shrinks: int = 0  # how often the features have been shrunk
+    n_runs: int = 0  # how often it has been trained further from its weights
     all_rows: bool = False  # of a table that is searched on a sample
+
+    @property
+    def family(self) -> "MemberConfig":
+        """What is the same in all the members that can share a stack."""
+        return MemberConfig(
+            ramps=self.ramps,
+            layers=self.layers,
+            alpha=0,
+            activation=self.activation,
+            log_link=self.log_link,
+        )
 
     def on_all_rows(self) -> "MemberConfig":
         """Return how to go on from a sample's members, however those were stopped."""
@@ -45,12 +60,22 @@ class MemberConfig:
 
     def describe(self) -> str:
         """Return a few words for `cv_results_`."""
+        if self.alpha == math.inf:
+            return "constant"
         words = ["bins" if self.ramps else "soft", self.activation]
+        if self.log_link:
+            words.append("log link")
         if self.n_shrinks:
             words.append(f"shrunk {self.n_shrinks}×")
+        if self.n_runs:
+            words.append(f"further {self.n_runs}×")
         if self.all_rows:
             words.append("all rows")
         return ", ".join(words)
+
+
+# An infinite penalty leaves only the biases, which predict the best constant.
+CONSTANT = MemberConfig(ramps=False, layers=(1,), alpha=math.inf)
 
 
 class TrainingRows(Protocol):
@@ -67,6 +92,9 @@ class TrainingRows(Protocol):
     @property
     def m(self) -> float:
         """The total sample weight."""
+
+    def best_constant(self) -> Array:
+        """Return the (n_outputs,) z(L) that predicts the mean of y."""
 
     def training_set(
         self, components: Components, architecture: Architecture
@@ -92,7 +120,7 @@ class Member:
 
     thetas: list[Array]
     scale: Array | None  # as in its job
-    test_z: Array | None  # (n_outputs, n_test_rows) z(L) of the job's `test_slots`
+    held_out: Array | None  # (n_values, n_test_rows) predictions for its job's `test_slots`
     seconds: float
     n_iter: int
 
@@ -105,16 +133,17 @@ class Member:
 @borrowing_threads
 def train_member(job: MemberJob, seconds: float) -> Member:
     """Train the network until it stops by itself, or the `seconds` have passed."""
-    budget, config = Budget.from_now(seconds), job.config
+    budget, config, targets = Budget.from_now(seconds), job.config, job.rows.targets
+    if config.alpha == math.inf:
+        return _constant(job)
     features = job.rows.features[config.ramps]
 
     # The network is trained on the principal components of the scaled features.
     least_variance = min(_TOO_FAINT * config.alpha / job.rows.m, 0.01)
     components = features.components(job.scale, least_variance)
-    sizes = (len(components.variances), *config.layers, job.rows.targets.n_outputs)
-    architecture = Architecture(
-        sizes, ACTIVATIONS[config.activation], job.rows.targets.head
-    )
+    sizes = (len(components.variances), *config.layers, targets.n_outputs)
+    head = Poisson() if config.log_link else targets.head
+    architecture = Architecture(sizes, ACTIVATIONS[config.activation], head)
     starts = None
     if job.start is not None:
         starts = [unroll(_on_components(job.start, components, job.scale))]
@@ -131,17 +160,28 @@ def train_member(job: MemberJob, seconds: float) -> Member:
     result = train(job.rows.training_set(components, architecture), fit_config, starts)
 
     thetas = roll(result.theta, sizes)
-    test_z = None
+    held_out = None
     if job.test_slots is not None:
-        layers = to_layers(through(components.of_slots, thetas))
-        test_z = _outputs(layers, architecture.activation, job.test_slots)
+        stack = stack_of(config, targets, [1], [through(components.of_slots, thetas)])
+        held_out = stack.predict(job.test_slots, targets.head).T.astype(np.float32)
     return Member(
         thetas=through(components.of_features, thetas),
         scale=job.scale,
-        test_z=test_z,
+        held_out=held_out,
         seconds=budget.elapsed,
         n_iter=len(result.costs),
     )
+
+
+def stack_of(
+    config: MemberConfig,
+    targets: Targets,
+    weights: list[float],
+    networks: list[list[Array]],
+) -> Stack:
+    """Stack networks of one family, which are given on the slots."""
+    log_unit = targets.mean_in_units if config.log_link else None
+    return Stack.of(config.activation, weights, networks, log_unit)
 
 
 def shrunk_scale(member: Member, config: MemberConfig, rows: TrainingRows) -> Array:
@@ -158,8 +198,17 @@ def _on_components(
     return through(components.of_features.T, thetas)
 
 
-def _outputs(layers: list[Layer], g: Activation, slots: Sparse) -> Array:
-    (b, W), *deeper = layers
-    z = (slots @ W.T + b).T
-    g.value(z, z)
-    return forward_pass(deeper, z, g)[1]
+def _constant(job: MemberJob) -> Member:
+    z = job.rows.best_constant()
+    n_features = job.rows.features[job.config.ramps].of_slots.shape[1]
+    held_out = None
+    if job.test_slots is not None:
+        prediction = job.rows.targets.head.expected(z[:, np.newaxis])
+        held_out = prediction.repeat(job.test_slots.shape[0], axis=1)
+    return Member(
+        thetas=[np.zeros((1, 1 + n_features)), np.column_stack([z, np.zeros_like(z)])],
+        scale=None,
+        held_out=held_out,
+        seconds=0,
+        n_iter=1,
+    )

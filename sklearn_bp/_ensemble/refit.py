@@ -48,7 +48,10 @@ def _train_further(
 ) -> list[Pick]:
     jobs = [
         MemberJob(
-            config=replace(pick.config, max_iter=_REFIT_ITERATIONS),
+            config=replace(
+                pick.config,
+                max_iter=pick.config.max_iter if pick.config.n_runs else _REFIT_ITERATIONS,
+            ),
             rows=rows,
             seed=0,
             scale=member.scale,

@@ -10,13 +10,13 @@ from scipy import sparse
 from .._encoder.encoder import Encoder
 from .._network.arrays import Array
 from .._network.stack import Stack
+from .candidates import Candidate, predict_held_out
 from .encoded import EncodedTable
 from .features import through
 from .folds import CrossValidation
-from .members import Member, MemberConfig
+from .members import Member, MemberConfig, stack_of
 from .model import Ensemble
 from .output import Output
-from .search import Candidate, predict_held_out
 from .targets import Losses, Targets
 
 _N_PICKS = 20
@@ -58,7 +58,7 @@ def choose_average(validation: CrossValidation, candidates: list[Candidate]) -> 
     table, rows, tested = validation.table, validation.held_out, validation.tested
 
     def predict(candidate: Candidate) -> Array:  # with many classes, too large to keep
-        return predict_held_out(candidate.members, validation)
+        return predict_held_out(candidate.members)
 
     outcomes = np.array(
         [tested.head.outcome(predict(c), tested.values) for c in candidates]
@@ -162,16 +162,16 @@ def out_of_fold_predictions(validation: CrossValidation, average: Average) -> Ar
 
 
 def stacks_of(picks: list[Pick], table: EncodedTable, encoder: Encoder) -> list[Stack]:
-    """Stack the members of one shape, with their first layers moved onto the slots."""
-    by_shape: dict[tuple[bool, str, tuple[int, ...]], list[Pick]] = defaultdict(list)
+    """Stack the members of one family, with their first layers moved onto the slots."""
+    by_family: dict[MemberConfig, list[Pick]] = defaultdict(list)
     for pick in picks:
-        by_shape[pick.config.ramps, pick.config.activation, pick.config.layers].append(pick)
+        by_family[pick.config.family].append(pick)
     stacks = []
-    for (ramps, activation, _), alike in by_shape.items():
-        of_slots = table.features[ramps].of_slots
+    for family, alike in by_family.items():
+        of_slots = table.features[family.ramps].of_slots
         if n_scores := sum(encoding.width for encoding in encoder.supervised):
             of_slots = sparse.block_diag([of_slots, sparse.eye_array(n_scores)], "csr")
         weights = [p.weight / len(p.members) for p in alike for _ in p.members]
         networks = [through(of_slots, m.thetas) for p in alike for m in p.members]
-        stacks.append(Stack.of(activation, weights, networks))
+        stacks.append(stack_of(family, table.targets, weights, networks))
     return stacks

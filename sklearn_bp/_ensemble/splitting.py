@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._encoder.levels import MAX_LEVELS
+from .._encoder.levels import FEW_LEVELS
 from .._inputs.duplicates import duplicates_of_text, find_duplicates
 from .._inputs.splits import (
     CV,
@@ -124,7 +124,7 @@ def _long_texts(column: Column) -> Array:
     """Return a number per row, which only rows with the same long text share."""
     levels, codes, _ = column.levels()
     is_long = np.zeros(len(levels), bool)
-    if len(levels) > MAX_LEVELS:  # fewer are a list to pick from, and repeat by chance
+    if len(levels) > FEW_LEVELS:  # fewer are a list to pick from, and repeat by chance
         for code in np.flatnonzero(np.bincount(codes) > 1).tolist():
             is_long[code] = len(word_pattern().findall(str(levels[code]))) >= _LONG_TEXT
     return np.where(is_long[codes], codes, len(levels) + np.arange(len(codes)))

@@ -9,13 +9,16 @@ from .._inputs.classification import Classification
 from .._inputs.labels import Labels
 from .._inputs.regression import Regression
 from .._network.arrays import Array
-from .._network.heads import Head, QuantityHead
+from .._network.heads import Head, Linear, QuantityHead
 
 MAX_OUTPUTS = 1000  # or classes. The time and the memory grow with them.
 # For the supervised encodings, more outputs are mixed down to this many.
 _MAX_MIXED = 8
 # A gain over the constant counts if it is two standard errors, or this share of its loss.
 _CLEAR_GAIN = 0.05
+# If y's spread is less than this share of its mean, ln y is as good as linear in it.
+_LEAST_SPREAD_FOR_LOG = 0.2
+_SMALL_SHARE = 0.01  # of the values above zero lie below a small one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,8 @@ class Targets:
     offset: Array  # (n_values,)
     unit: Array  # (n_values,)
     extremes: Array  # (2, n_values) the user's lowest and highest y
+    # (n_values,) a small y above zero, ÷ the mean. It is added before taking logarithms.
+    small: Array | None = None
 
     @classmethod
     def of_classes(
@@ -67,6 +72,7 @@ class Targets:
             offset=offset,
             unit=unit,
             extremes=np.array([counted.min(axis=0), counted.max(axis=0)]),
+            small=np.array([_small(column) for column in counted.T]),
         )
 
     @property
@@ -80,6 +86,30 @@ class Targets:
         degree = self.head.degree if isinstance(self.head, QuantityHead) else 0
         return float(np.mean(self.unit**degree))
 
+    @property
+    def mean_in_units(self) -> Array:
+        """(n_values,) under squared error: y's mean ÷ its standard deviation."""
+        return np.asarray(self.offset / self.unit)
+
+    @property
+    def suits_log_link(self) -> bool:
+        """Whether the loss is squared error, yet effects on y may well multiply."""
+        is_wide = self.unit > _LEAST_SPREAD_FOR_LOG * self.offset
+        is_linear = isinstance(self.head, Linear)
+        return is_linear and bool((is_wide & (self.extremes[0] >= 0)).all())
+
+    @property
+    def dispersion(self) -> Array:
+        """(n_values,) the variance of y ÷ its mean, for a y that is never negative."""
+        relative, s = self.relative(self.y()), self.sample_weight
+        return np.asarray(np.square(relative - 1) @ s / s.sum())
+
+    def relative(self, y: Array) -> Array:
+        """Turn a `y` that is never negative into y ÷ its mean."""
+        if self.head.has_log_link:
+            return y
+        return np.maximum(1 + y / self.mean_in_units[:, np.newaxis], 0, dtype=y.dtype)
+
     def take(self, rows: Array | slice) -> "Targets":
         """Return those of some rows."""
         return replace(
@@ -90,18 +120,34 @@ class Targets:
         """Return them as the head trains on them: (n_outputs, n_rows)."""
         return self.head.targets(self.values, self.n_outputs)
 
-    def mixed_down(self) -> Array:
-        """Return `y` or, for many outputs, a few fixed random mixtures of it."""
+    def for_scores(self, *, logs: bool) -> Array:
+        """Return what a supervised encoding learns from: (n_scores, n_rows).
+
+        That is `y` or, for many outputs, a few fixed random mixtures of it. With `logs`
+        it is ln y wherever a log link is used or tried.
+        """
+        logs = logs and (self.head.has_log_link or self.suits_log_link)
+
+        def of(values: Array) -> Array:
+            y = self.head.targets(values, self.n_outputs)
+            return np.log(self.relative(y) + np.c_[self.small]) if logs else y
+
         if self.n_outputs <= _MAX_MIXED:
-            return self.y()
+            return of(self.values)
         mix = np.random.default_rng(0).standard_normal((self.n_outputs, _MAX_MIXED))
         pieces = np.array_split(self.values, len(self.values) // 4096 + 1)
-        return np.hstack([mix.T @ self.head.targets(p, self.n_outputs) for p in pieces])
+        return np.hstack([mix.T @ of(piece) for piece in pieces])
+
+    def best_constant(self) -> Array:
+        """Return the (n_outputs,) z(L) that predicts the mean of y."""
+        s = self.sample_weight
+        return self.head.best_constant(
+            np.array([y @ s for y in self.y()]) / s.sum(), s.sum()
+        )
 
     def constant(self, n_rows: int) -> Array:
         """Return the best constant prediction, for so many rows."""
-        s = self.sample_weight
-        z = self.head.best_constant(np.array([y @ s for y in self.y()]) / s.sum(), s.sum())
+        z = self.best_constant()
         return self.head.expected(np.repeat(z[:, np.newaxis], n_rows, axis=1))
 
     def in_user_units(self, predictions: Array) -> Array:
@@ -138,6 +184,13 @@ class Losses(NamedTuple):
     loss: float
     baseline: float  # of the best constant
     beats_baseline: bool  # by more than chance
+
+
+def _small(y: Array) -> float:
+    positive = y[y > 0] / (y.max() or 1)  # whose sum cannot overflow
+    if not len(positive):
+        return 1
+    return float(np.quantile(positive, _SMALL_SHARE) * len(y) / positive.sum())
 
 
 def with_mean_one(sample_weight: Array | None, n_rows: int) -> Array:

@@ -19,6 +19,8 @@ class Workers:
 
     def train(self, jobs: list[MemberJob], budget: Budget) -> list[Member]:
         """Return a member for each job, in their order."""
+        if self.count == 1 or not jobs:
+            return _train_in_turn(jobs, budget.left)
         # One call for each worker, so that the table is sent to it once.
         count, seconds = min(self.count, len(jobs)), budget.left
         calls = (delayed(_train_in_turn)(jobs[i::count], seconds) for i in range(count))

@@ -74,13 +74,15 @@ _READER = OneOf(
     old={"kind": _KINDS, "zone": {"", "naive", "zoned"}},
 )
 _BOUNDS = Maybe({"ends": Floats(2), "cuts": Floats(2, "levels")})
+_STACK_4 = _STACK | {"log_unit": Maybe(Floats("outputs"))}
 ENSEMBLE_4 = {key: form for key, form in ENSEMBLE_3.items() if key not in _GONE_IN_4} | {
     "readers": [_READER],
+    "stacks": [_STACK_4],
     "loss": {"logistic", "softmax", "linear", "poisson", "tweedie", "gamma"},
     "power": Maybe(float),
     "ranges": Maybe(
         {key: form for key, form in _RANGES.items() if key not in _GONE_IN_4}
-        | {"bounds": _BOUNDS}
+        | {"stacks": [_STACK_4], "bounds": _BOUNDS}
     ),
 }
 _CURVES = {
@@ -124,8 +126,15 @@ def from_version_3(old: dict[str, Any]) -> dict[str, Any]:
         for kind, zone in zip(kinds, zones, strict=True)
     ]
     new["power"] = None
-    new["ranges"] = old["ranges"] and old["ranges"] | {"bounds": None}
+    new["stacks"] = _without_log_link(old["stacks"])
+    if ranges := old["ranges"]:
+        stacks = _without_log_link(ranges["stacks"])
+        new["ranges"] = ranges | {"stacks": stacks, "bounds": None}
     return new
+
+
+def _without_log_link(stacks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [stack | {"log_unit": None} for stack in stacks]
 
 
 def from_version_2(state: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Networks of one shape that predict as one. fused/stack.h repeats this, compiled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from . import fused
 from .activations import ACTIVATIONS
 from .arrays import Array, Matrix
 from .backprop import forward_pass
-from .heads import Head
+from .heads import Head, Poisson
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,10 +22,16 @@ class Stack:
     first: Array  # the first layer's W, as slots × (networks · units)
     biases: list[Array]  # of every layer, as networks × units
     deeper: list[Array]  # the later layers' W, as networks × units × inputs
+    # If they have a log link under a linear head, they predict this times exp(z) − 1.
+    log_unit: Array | None = None  # (n_outputs,)
 
     @classmethod
     def of(
-        cls, activation: str, weights: Sequence[float], networks: Sequence[list[Array]]
+        cls,
+        activation: str,
+        weights: Sequence[float],
+        networks: Sequence[list[Array]],
+        log_unit: Array | None = None,
     ) -> Self:
         """Stack networks that are given as Θ matrices."""
         first, *later = (
@@ -37,12 +43,16 @@ class Stack:
             first=np.ascontiguousarray(np.vstack(list(first))[:, 1:].T),
             biases=[Theta[..., 0].copy() for Theta in (first, *later)],
             deeper=[Theta[..., 1:].copy() for Theta in later],
+            log_unit=log_unit,
         )
 
     def predict(self, slots: Matrix, head: Head) -> Array:
         """Return the weighted sum of the networks' `expected`, for a CSR matrix's rows."""
         if slots.shape[1] != len(self.first):
             raise ValueError(f"Expected {len(self.first)} slots, but got {slots.shape[1]}.")
+        if self.log_unit is not None:
+            relative = self._relative.predict(slots, Poisson())
+            return np.asarray(self.log_unit * (relative - self.weights.sum()))
         if networks := self._compiled(head, slice(None)):
             return fused.predict_slots(networks, self.weights, self.first, slots)
         sums = (slots @ self.first).T.reshape(*self.biases[0].shape, slots.shape[0])
@@ -54,6 +64,9 @@ class Stack:
 
         The result is float32, as steps × i × j × predictions.
         """
+        if self.log_unit is not None:
+            relative = self._relative.predict_pairs(left, right, Poisson(), network)
+            return np.asarray(self.log_unit.astype(np.float32) * (relative - 1))
         one, shape = slice(network, network + 1), (*left.shape[:2], right.shape[1])
         if networks := self._compiled(head, one):
             return fused.predict_pairs(networks, left, right)
@@ -64,6 +77,11 @@ class Stack:
             expected = self._expected(sums.swapaxes(1, 2), head, one)
             out[step] = expected[:, 0].T.reshape(out.shape[1:])
         return out
+
+    @property
+    def _relative(self) -> Self:
+        """The same networks, which predict exp(z) itself."""
+        return replace(self, log_unit=None)
 
     def _compiled(self, head: Head, which: slice) -> "fused.Networks | None":
         biases, deeper = ([x[which] for x in part] for part in (self.biases, self.deeper))

@@ -66,9 +66,11 @@ def _average(node: Graph, stacks: list[Stack], head: Head, parts: list[str]) -> 
                 a = node(OPERATORS[stack.activation], z)
                 z = node("MatMul", a, node.cast(W.swapaxes(1, 2), float))
             z = node("Add", z, b[:, np.newaxis].astype(float))
-        weighted = node(
-            "Mul", _LINKS[head.out_activation](node, z), stack.weights.reshape(-1, 1, 1)
-        )
+        if stack.log_unit is None:
+            h = _LINKS[head.out_activation](node, z)
+        else:
+            h = node("Mul", node("Sub", _LINKS["exp"](node, z), 1.0), stack.log_unit)
+        weighted = node("Mul", h, stack.weights.reshape(-1, 1, 1))
         totals.append(node("ReduceSum", weighted, np.array([0]), keepdims=0))
     return Traced(node, node("Sum", *totals))
 

@@ -194,7 +194,7 @@ def _tally(place: int, piece: _Read) -> _Tally:
     s = piece.rows.targets.sample_weight * piece.rows.is_trained
     cells, terms = (
         codes * N_PARTS + piece.parts,
-        [s, *(piece.rows.targets.mixed_down() * s)],
+        [s, *(piece.rows.targets.for_scores(logs=TargetMeans.takes_logs) * s)],
     )
     sums = np.transpose([np.bincount(cells, t, len(levels) * N_PARTS) for t in terms])
     n_rows = np.bincount(codes, s > 0, len(levels))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..._encoder.encoder import Encoded
-from ..._network.arrays import Array, DType, Sparse
+from ..._network.arrays import Array, DType
 from ..._network.network import Architecture
 from ..._rows.base import Block, Kernel, Sums
 from ..._table.frame import Frame
@@ -16,13 +16,13 @@ from ..._table.schema import ignore
 from ..._table.table import Role
 from ..._training.training_set import TrainingSet
 from ..budget import Budget
-from ..encoded import EncodedTable, TableRows, behind
+from ..candidates import Candidate
+from ..encoded import EncodedTable, TableRows, View
 from ..features import Components, FeatureSet
 from ..folds import CrossValidation
-from ..members import MemberJob, train_member
+from ..members import CONSTANT, MemberJob, train_member
 from ..model import Ensemble
 from ..output import Output
-from ..search import Candidate
 from ..selection import HeldOut, Pick, greedy_weights, stacks_of
 from ..splitting import N_PARTS
 from ..targets import Targets
@@ -54,13 +54,16 @@ class ClusterRows:
     def m(self) -> float:
         return self.sample.m
 
+    def best_constant(self) -> Array:
+        return self.sample.best_constant()
+
     def training_set(
         self, components: Components, architecture: Architecture
     ) -> TrainingSet:
         local = self.sample.training_set(components, architecture)
         rows = _Components(
             sum_slots=self.sum_slots,
-            of_slots=components.of_slots,
+            view=View.of(components, architecture, self.targets),
             architecture=architecture,
             shape=(self.n_rows, architecture.sizes[0]),
         )
@@ -74,7 +77,7 @@ class _Components:
     """The cluster's rows with one member's inputs, as the trainer sums over them."""
 
     sum_slots: Callable[[Kernel], Sums]
-    of_slots: Sparse  # (n_slots, n_components)
+    view: View
     architecture: Architecture
     shape: tuple[int, int]
 
@@ -83,7 +86,7 @@ class _Components:
         return np.dtype(np.float32)
 
     def sum(self, kernel: Kernel) -> Sums:
-        return self.sum_slots(partial(_on_components, self.of_slots, kernel))
+        return self.sum_slots(partial(_in_view, self.view, kernel))
 
 
 def refit_on_cluster(
@@ -148,8 +151,9 @@ def _encode(
 
 def _bests(candidates: list[Candidate]) -> list[Candidate]:
     """Return the best candidate of each family."""
-    worst_first = sorted(candidates, key=lambda candidate: -candidate.loss)
-    return list({(c.config.ramps, c.config.activation): c for c in worst_first}.values())
+    networks = [candidate for candidate in candidates if candidate.config != CONSTANT]
+    worst_first = sorted(networks, key=lambda candidate: -candidate.loss)
+    return list({c.config.family: c for c in worst_first}.values())
 
 
 def _train(
@@ -204,8 +208,8 @@ def _shortfall(encoded: EncodedFrame, ensemble: Ensemble, output: Output) -> Arr
 # The rest runs on the workers.
 
 
-def _on_components(of_slots: Sparse, kernel: Kernel, block: Block) -> Sums:
-    return kernel(behind(of_slots, block))
+def _in_view(view: View, kernel: Kernel, block: Block) -> Sums:
+    return kernel(view(block))
 
 
 def _totals(ensemble: Ensemble, group: EncodedGroup) -> Sums:
