@@ -34,6 +34,7 @@ SECTIONS = {
     "spending": spending.spending,
     "quantiles": trust.quantiles,
     "explanations": trust.explanations,
+    "changed-reasons": trust.changed_reasons,
     "importances": trust.importances,
     "scaling": serving.scaling,
     "latency": serving.latency,

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]
 # CatBoost's MultiQuantile takes minutes a table, so it runs on these alone.
 WITH_PEER = ["concrete", "ames", "deliveries", "wage"]
 EXPLAINED = ["concrete", "wage", "pima", "phoneme", "hpc"]
+LOANS, BACKGROUNDS = ["credit", "hmda", "german"], [24, 100, 1000]
 
 
 def _first_split(name):
@@ -123,6 +125,29 @@ def _explanations_of(name):
         ours = model.explain(X_test[:8], background).values.reshape(exact.shape)
     error = np.linalg.norm(ours - exact) / np.linalg.norm(exact)
     return [name, f"{error:.3f}", f"{ratio:.0f}", f"{explaining / seconds:.2f}"]
+
+
+def _changed_reasons_of(name):
+    """Return how often two backgrounds give another top reason, and the cost of more."""
+    X, y, X_test, _ = _first_split(name)
+    fit_alone(model := _model(name), X, y)
+    bad = np.unique(y, return_counts=True)[1].argmin()
+    risk = model.predict_proba(X_test)[:, bad]
+    declined, shares, seconds = X_test[risk >= np.quantile(risk, 0.8)], [], {}
+    for size in BACKGROUNDS:
+        # With replacement, or two large draws from a small table would be nearly the same.
+        draws = [X.sample(size, replace=True, random_state=seed) for seed in range(8)]
+        tops = [model.explain(declined, draw).values[..., bad].argmax(1) for draw in draws]
+        shares.append(np.mean([a != b for a, b in combinations(tops, 2)]))
+        with threadpool_limits(1):
+            seconds[size] = fastest(model.explain, declined, draws[0], repeats=3)
+    cost = seconds[1000] / seconds[100]
+    return [name, *(f"{share:.1%}" for share in shares), f"{cost:.1f}"]
+
+
+def changed_reasons():
+    header = ["table", *(f"{size:,} rows" for size in BACKGROUNDS), "time of 1,000 ÷ 100"]
+    return table(header, on_each_core(_changed_reasons_of, LOANS))
 
 
 def explanations():

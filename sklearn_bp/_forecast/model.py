@@ -84,8 +84,11 @@ class Forecast:
         other_places = self.locate(background).take(picked)
         predictions = self.combine(ensemble.predict_rows(rows), places)
         base = self.combine(ensemble.predict_rows(others), other_places)
-        layer = self._layer(places, other_places)
-        values = contributions(ensemble, rows, predictions, others, base, layer)
+
+        def layer_for(group: Array) -> Layer:
+            return self._layer(places, other_places.take(group))
+
+        values = contributions(ensemble, rows, predictions, others, base, layer_for)
         return values, base.mean(axis=0)
 
     @property

@@ -1,8 +1,10 @@
 """Explanations, drift and the out-of-fold predictions."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import permutations
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -82,7 +84,13 @@ def test_the_walks_add_up_before_anything_is_forced(kind):
     row, background = np.array([[1.0, 0.5, 0]]), np.zeros((1, 3))
     encode = partial(fitted._ensemble.encoder.encode, warn=print)
     walked = shapley._walk(
-        fitted._ensemble, encode(Frame(row)), slice(1), encode(Frame(background)), None
+        fitted._ensemble,
+        shapley._walkers(fitted._ensemble.stacks),
+        encode(Frame(row)),
+        slice(1),
+        encode(Frame(background)),
+        None,
+        np.random.default_rng(0),
     )[:, 0, 0]
     difference = (predict(row) - predict(background))[0]
     assert_allclose(walked.sum(axis=0), difference, atol=1e-5)
@@ -99,6 +107,53 @@ def test_an_equal_column_gets_zero_and_a_row_stands_alone(model):
     assert values[:, X.columns.isin(["spend", "plan"])].all()
     assert_array_equal(model.explain(rows, background).values, values)
     assert_allclose(model.explain(rows[4:5], background).values, values[4:5], atol=1e-6)
+
+
+def test_a_large_background_counts_in_full_and_a_row_stands_alone(model, monkeypatch):
+    background = pd.concat([X, X[:301], X[:250]]).assign(age=30)
+    rows = NEW.assign(age=30)
+    values = assert_adds_up(model, rows, background).values
+    assert not values[:, 0].any()
+    assert_allclose(model.explain(rows[4:5], background).values, values[4:5], atol=1e-6)
+    monkeypatch.setattr(shapley, "_MAX_ROWS_PER_BLOCK", 5)
+    assert_allclose(model.explain(rows, background).values, values, atol=1e-6)
+
+
+def test_sharing_out_the_background_changes_little(model, monkeypatch):
+    background = pd.concat([X, X, X[:200]])
+    shared = model.explain(NEW, background).values
+    monkeypatch.setattr(shapley, "_GROUPS_PER_NETWORK", 10)
+    in_full = model.explain(NEW, background).values
+    assert 0 < np.linalg.norm(shared - in_full) < 0.03 * np.linalg.norm(in_full)
+
+
+@pytest.mark.parametrize("n_groups", [1, 2, 3, 7, 10])
+def test_every_group_and_every_network_has_its_weight(n_groups):
+    weights = [0.4, 0.01, 0.25, 0.14]  # which need not add up to 1
+    walkers = shapley._walkers([SimpleNamespace(weights=weights)])
+    teams, found = shapley._teams(walkers, n_groups), np.zeros((n_groups, 4))
+    for group, team in enumerate(teams):
+        for walker in team:
+            found[group, walker.network] += walker.weight
+    assert_allclose(found.mean(axis=0), weights)
+    assert_allclose(found.sum(axis=1), 0.8)
+    assert sum(map(len, teams)) < 3 * len(walkers)
+
+
+def test_values_add_up_where_a_whole_team_is_constant():
+    rows = np.random.default_rng(0).normal(size=(1000, 3))
+    fitted = regressor().fit(rows[:200], rows[:200, 0])
+    stacks = fitted._ensemble.stacks
+    stacks.append(replace(stacks[0], first=0 * stacks[0].first))
+    assert_adds_up(fitted, rows[:5], rows)
+
+
+def test_of_more_than_1000_background_rows_the_same_are_taken(model):
+    background = pd.concat([X] * 3)
+    first, second = (model.explain(NEW[:2], background) for _ in range(2))
+    assert_array_equal(first.values, second.values)
+    total = first.base_values + first.values.sum(axis=1)
+    assert_allclose(total, model.predict_proba(NEW[:2]))
 
 
 def test_memory_does_not_grow_beyond_the_result():

@@ -52,6 +52,15 @@ def model(request):
     return forecaster(**options).fit(X, y)
 
 
+def test_explanations_against_many_rows_are_the_mean_of_those_against_few(model):
+    rows, background = X[400:406], X.sample(400, replace=True, random_state=0)
+    result = model.explain(rows, background)
+    assert_allclose(result.base_values + result.values.sum(axis=1), model.predict(rows))
+    parts = [model.explain(rows, background[k::4]).values for k in range(4)]
+    error = result.values - np.mean(parts, axis=0)
+    assert np.linalg.norm(error) < 0.05 * np.linalg.norm(result.values)
+
+
 @pytest.mark.parametrize("days_later", [0, 200, 2000])
 def test_explanations_add_up_and_are_near_those_of_all_the_orders(model, days_later):
     rows = X[400:406].assign(time=lambda X: X.time + pd.Timedelta(days=days_later))

@@ -11,7 +11,7 @@ from ..._table.column import Column
 from ..._table.schema import ignore
 from .base import TableEnsemble, warn_of_column
 
-_MAX_BACKGROUND = 100
+_MAX_BACKGROUND = 1000
 _MISSING = "(missing)"
 
 
@@ -35,8 +35,9 @@ class InspectableEnsemble(TableEnsemble):
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             The rows to explain.
         background : {DataFrame, array-like} of shape (n_background, n_features)
-            The rows to compare them with, such as some from `fit`. The time grows with
-            their number. Of more than 100, the same random 100 are taken each time.
+            The rows to compare them with, such as those of `fit`. With few, the reasons
+            depend on which they are, so give 1,000 if you can. Of more, the same random
+            1,000 are taken each time.
 
         Returns
         -------
