@@ -13,6 +13,9 @@ from .._table.readers.base import WRITTEN_MISSING
 from .base import Basis, Encoding, Features, Unsupervised
 
 FEW_LEVELS = 64  # a column with more is also target encoded
+# If this share of the rows would still have no slot, target means must do the work, and
+# more slots would only let a network learn rows by heart.
+_LONG_TAIL = 0.25
 # How a missing value may come as text, unless that is a level.
 # ONNX has no other way to say it.
 MISSING_SPELLINGS = ["", "nan", "None", "<NA>"]
@@ -97,7 +100,10 @@ class Levels(Categorical, Unsupervised):
 
     @classmethod
     def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self:
-        return cls(column, aspect, *repeated_levels(values, basis, basis.n_levels))
+        levels, rare_share = repeated_levels(values, basis, basis.n_levels)
+        if rare_share > _LONG_TAIL and len(levels) > FEW_LEVELS:
+            levels, rare_share = repeated_levels(values, basis, FEW_LEVELS)
+        return cls(column, aspect, levels, rare_share)
 
     @property
     def width(self) -> int:

@@ -33,9 +33,10 @@ class Families(NamedTuple):
 
 def families_for(validation: CrossValidation, mean_duplicates: float) -> Families:
     """Return those that suit the table."""
-    targets = validation.table.targets
+    targets, large = validation.table.targets, is_large(validation)
     if isinstance(targets.head, ClassHead):
-        main, further = [replace(_DEEP, alpha=20), _PLAIN], [replace(_SMOOTH, alpha=4)]
+        main = [replace(_DEEP, alpha=30 if large else 20), _PLAIN]
+        further = [replace(_SMOOTH, alpha=4)]
     elif targets.head.has_log_link:
         main, further = [_TANH, _PLAIN], [_SMOOTH]
     else:
@@ -45,16 +46,22 @@ def families_for(validation: CrossValidation, mean_duplicates: float) -> Familie
     elif targets.suits_log_link:
         further.append(replace(_TANH, log_link=True))
 
-    def adapted(config: MemberConfig) -> MemberConfig:
+    def scaled(config: MemberConfig) -> MemberConfig:
         # Duplicates count against the penalty as new rows would, but tell nothing new.
         alpha = config.alpha * mean_duplicates
         if targets.head.has_log_link or config.log_link:
             # There y has a mean of 1, not a variance of 1, and λ must match its noise.
             alpha *= float(np.mean(targets.dispersion)) or 1
-        config = replace(config, alpha=alpha)
-        return widened(config) if is_large(validation) else replace(config, tol=_ROUGH_TOL)
+        return replace(config, alpha=alpha)
 
-    return Families(list(map(adapted, main)), list(map(adapted, further)))
+    return Families(
+        main=[scaled(widened(c) if large else _rough(c)) for c in main],
+        further=[scaled(_rough(c)) for c in further],
+    )
+
+
+def _rough(config: MemberConfig) -> MemberConfig:
+    return replace(config, tol=_ROUGH_TOL)
 
 
 def is_large(validation: CrossValidation) -> bool:
@@ -64,8 +71,9 @@ def is_large(validation: CrossValidation) -> bool:
 
 
 def widened(config: MemberConfig) -> MemberConfig:
-    """Return the config for a large table."""
-    config = replace(
-        config, layers=tuple(min(n * 3 // 2, _WIDE_UNITS) for n in config.layers)
-    )
+    """Return the config for a large table.
+
+    Long training needs a strong λ, under which a third hidden layer loses its units.
+    """
+    config = replace(config, layers=(_WIDE_UNITS,) * min(len(config.layers), 2))
     return replace(config, max_iter=_LONG_ITERATIONS) if config.ramps else config

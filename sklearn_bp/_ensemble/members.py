@@ -55,7 +55,7 @@ class MemberConfig:
     def on_all_rows(self) -> "MemberConfig":
         """Return how to go on from a sample's members, however those were stopped."""
         return replace(
-            self, all_rows=True, max_iter=MemberConfig.max_iter, tol=MemberConfig.tol
+            self, all_rows=True, n_runs=0, max_iter=MemberConfig.max_iter, tol=MemberConfig.tol
         )
 
     def describe(self) -> str:

@@ -8,13 +8,14 @@ import numpy as np
 
 from .._network.arrays import Array
 from .budget import Budget
-from .candidates import Candidate, Request, predict_held_out
+from .candidates import Candidate, Request, Trial, predict_held_out
 from .folds import CrossValidation
 from .members import CONSTANT, Member, MemberJob, shrunk_scale, train_member
 from .targets import Targets
 from .workers import Workers
 
 _SHARES = 0.15, 0.3, 0.5, 0.75, 1  # that a new candidate may get in the blend
+_ROWS_OF_A_TRIAL = 2000  # held out, past which more folds would tell little more
 
 
 class Race:
@@ -46,10 +47,7 @@ class Race:
         """Return a candidate for each request. `n_rows` limits those of each fold."""
         # The last folds come first, since in time order they train on the most rows.
         n_folds = len(self._folds)
-        cuts = [
-            n_folds - math.ceil(r.trial.share_of_folds * n_folds) if r.trial else 0
-            for r in requests
-        ]
+        cuts = [n_folds - self._n_tried(request.trial) for request in requests]
         share = 1 - sum(cuts) / (n_folds * len(requests))
         folds = [self._folds[cut:] for cut in cuts]
         first = self._train(requests, folds, Budget.from_now(share * budget.left), n_rows)
@@ -67,6 +65,13 @@ class Race:
             if self._report:
                 self._report(candidates[-1])
         return candidates
+
+    def _n_tried(self, trial: Trial | None) -> int:
+        """Return the number of folds on which a request is first trained."""
+        if trial is None:
+            return len(self._folds)
+        enough = _ROWS_OF_A_TRIAL / len(self._validation.held_out)
+        return math.ceil(min(trial.share_of_folds, enough) * len(self._folds))
 
     def _dropped(self, request: Request, members: list[Member]) -> Candidate | None:
         """Return the candidate if its members in the last folds have failed the trial."""

@@ -15,7 +15,8 @@ from .selection import Average, Pick, stacks_of, with_fewer_members
 from .targets import Targets
 from .workers import Workers
 
-_REFIT_ITERATIONS = 25
+# Members that were trained further have more to learn from the other rows too.
+_REFIT_ITERATIONS, _AFTER_RUNS = 15, 60
 
 
 def refit(
@@ -50,7 +51,7 @@ def _train_further(
         MemberJob(
             config=replace(
                 pick.config,
-                max_iter=pick.config.max_iter if pick.config.n_runs else _REFIT_ITERATIONS,
+                max_iter=_AFTER_RUNS if pick.config.n_runs else _REFIT_ITERATIONS,
             ),
             rows=rows,
             seed=0,
