@@ -121,8 +121,11 @@ class TableRows:
     ) -> TrainingSet:
         """Return the rows behind the map to the `components`, whose moments are known."""
         view = View.of(components, architecture, self.targets)
-        blocks, few = list(map(view, self._blocks())), self._few
-        variances = components.variances
+        variances, few = components.variances, self._few
+        n_filled = few.X.size / few.X.shape[0]
+        # A dense feature costs a pass less than half as much as a filled slot.
+        prepare = view.multiplied_out if len(variances) <= n_filled else view
+        blocks = list(map(prepare, self._blocks()))
         to_leading = components.of_slots[:, :_LEADING]
         if to_leading.shape[0] <= _WIDE:
             to_leading = to_leading.toarray()
@@ -139,7 +142,7 @@ class TableRows:
         share = few.X.shape[0] / len(self.index)
         # A sample of little weight has missed the rows that matter most.
         if share < 1 and few.m > share * self.m / 2:
-            rows, moments = BlockRows([view(few)], architecture), summary._replace(m=few.m)
+            rows, moments = BlockRows([prepare(few)], architecture), summary._replace(m=few.m)
             samples.append(TrainingSet.known(rows, summary=moments, basis=basis))
         return TrainingSet.known(
             BlockRows(blocks, architecture), summary=summary, basis=basis, samples=samples
@@ -192,3 +195,7 @@ class View:
         """Return it as a block of components, without multiplying it out."""
         y = self.relative_to.relative(block.y) if self.relative_to else block.y
         return block._replace(X=Product(block.X, self.of_slots), y=y)
+
+    def multiplied_out(self, block: Block) -> Block:
+        """Return it with a dense X."""
+        return self(block)._replace(X=dense(block.X @ self.of_slots))

@@ -10,7 +10,7 @@ from .model import Ensemble
 from .selection import Average, ensemble_of_fold
 
 # Over all the folds. A small table's rows are each permuted up to so many times.
-_LEAST_ROWS, _MOST_ROWS, _MOST_VALUES, _MAX_TIMES = 300, 20_000, 150_000, 4
+_LEAST_ROWS, _MOST_ROWS, _MOST_VALUES, _MAX_TIMES = 300, 20_000, 80_000, 2
 _VALUES_PER_BLOCK = 2**14
 
 
