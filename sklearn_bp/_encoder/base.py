@@ -28,6 +28,7 @@ class Basis(NamedTuple):
     n_bins: int  # for numbers
     least_rows: int = 2  # that share a level or a word
     n_levels: int = 64  # that get a slot of their own
+    is_monotonic: bool = False  # whether predictions must keep the column's order
 
 
 @dataclass(frozen=True, eq=False)

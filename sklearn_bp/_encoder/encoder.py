@@ -59,7 +59,9 @@ class Encoder:
         for index, (column, role) in enumerate(
             zip(table.columns, table.roles, strict=True)
         ):
-            basis = Basis(counted, n_bins, role.least_rows, n_levels)
+            basis = Basis(
+                counted, n_bins, role.least_rows, n_levels, table.signs[index] != 0
+            )
             for aspect, kind in plan_for(column, role, counted):
                 values = ASPECTS[aspect](column)
                 encoding = kind.learn(index, aspect, values, basis)

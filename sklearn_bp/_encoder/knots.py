@@ -15,6 +15,7 @@ _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 # Up to so many values at each end are sentinels if they lie this many ranges away.
 _MAX_SENTINELS, _FAR = 4, 2
 _SENTINEL_FLAG = 3  # large, or the penalty would leave a rare sentinel no say
+_GUARD = 1e-6  # of the way from a sentinel to the next knot
 _QUARTILES = [0.25, 0.5, 0.75]
 # The robustly scaled value's size beside the ramps, which have a variance of 1 together.
 _SCALED_BESIDE_RAMPS = 0.7
@@ -26,7 +27,9 @@ class Knots(Unsupervised):
 
     name = "knots"
     knots: Array  # (n_knots,) ascending
-    codes: list[int]  # the indices of the knots that are sentinels, such as −9999
+    codes: list[
+        int
+    ]  # the indices of the knots that are sentinels, such as −9999, or guards
 
     @classmethod
     def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self | None:
@@ -55,6 +58,8 @@ class Knots(Unsupervised):
         if len(above):
             ends.append(high)
         knots = rounded(np.union1d(_knots(distinct, counts, n_bins), ends), known)
+        if basis.is_monotonic:
+            codes = np.union1d(codes, _guards(codes, np.union1d(knots, codes), far))
         knots = np.union1d(knots, codes)
         return cls(column, aspect, knots, np.flatnonzero(np.isin(knots, codes)).tolist())
 
@@ -122,6 +127,19 @@ def _sentinels(distinct: Array, counts: Array) -> Array:
     is_far = np.logical_or.accumulate(jumps[::-1])[::-1]
     lowest = distinct[:_MAX_SENTINELS]
     return np.asarray(lowest[is_far & ((counts[:_MAX_SENTINELS] > 1) | np.isinf(lowest))])
+
+
+def _guards(sentinels: Array, knots: Array, far: Array) -> Array:
+    """Return knots just beside the sentinels, so that no other value takes part of one.
+
+    No row lies on them, so they count as the nearest amount. Past `far` all is infinite.
+    """
+    gaps = np.diff(knots / 2, prepend=-np.inf, append=np.inf)
+    places = knots.searchsorted(sentinels)
+    reach = _GUARD * np.minimum(gaps[places], gaps[places + 1])
+    with np.errstate(over="ignore"):
+        guards = np.nan_to_num([sentinels - reach, sentinels + reach])
+    return np.asarray(guards[np.array([sentinels != far[0], sentinels != far[1]])])
 
 
 def _knots(distinct: Array, counts: Array, n_bins: int) -> Array:

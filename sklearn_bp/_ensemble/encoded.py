@@ -19,6 +19,7 @@ from .._training.precondition.bases import LeadingBasis
 from .._training.summary import Summary
 from .._training.training_set import TrainingSet
 from .features import Components, FeatureSet
+from .monotonic import Constraints
 from .targets import Targets
 
 _ROWS_PER_BLOCK = 4096
@@ -39,6 +40,7 @@ class EncodedTable:
     parts: Array  # (n_rows,) for cross-fitting
     # Of each unsupervised encoding: without ramps, and with them if there is time.
     features: dict[bool, FeatureSet]
+    constraints: Constraints | None
 
     @classmethod
     def of(
@@ -50,6 +52,7 @@ class EncodedTable:
         parts: Array,
         *,
         ramps: bool,
+        constraints: Constraints | None = None,
     ) -> Self:
         """Work out the features from the rows that have weight."""
         wanted = [False, True] if ramps else [False]
@@ -66,6 +69,7 @@ class EncodedTable:
             targets=targets,
             parts=parts,
             features={key: FeatureSet(own) for key, own in features.items()},
+            constraints=constraints,
         )
 
     def encode(self, encoder: Encoder, rows: Array) -> Encoded:
@@ -88,6 +92,7 @@ class EncodedTable:
             index=rows,
             scores=side_by_side(scores, len(rows)),
             features={key: own.with_scores(scores) for key, own in self.features.items()},
+            constraints=self.constraints,
         )
 
 
@@ -102,6 +107,7 @@ class TableRows:
     index: Array  # (n_rows,) into the table
     scores: Array  # (n_rows, n_scores), cross-fitted
     features: dict[bool, FeatureSet]  # of every encoding, by whether they have ramps
+    constraints: Constraints | None
 
     @cached_property
     def m(self) -> float:
@@ -142,7 +148,10 @@ class TableRows:
         share = few.X.shape[0] / len(self.index)
         # A sample of little weight has missed the rows that matter most.
         if share < 1 and few.m > share * self.m / 2:
-            rows, moments = BlockRows([prepare(few)], architecture), summary._replace(m=few.m)
+            rows, moments = (
+                BlockRows([prepare(few)], architecture),
+                summary._replace(m=few.m),
+            )
             samples.append(TrainingSet.known(rows, summary=moments, basis=basis))
         return TrainingSet.known(
             BlockRows(blocks, architecture), summary=summary, basis=basis, samples=samples

@@ -41,6 +41,9 @@ def families_for(validation: CrossValidation, mean_duplicates: float) -> Familie
         main, further = [_TANH, _PLAIN], [_SMOOTH]
     else:
         main, further = [replace(_TANH, alpha=4), _DEEP], [replace(_SMOOTH, alpha=2)]
+    if validation.table.constraints:
+        # With no negative weights, one hidden layer is too few, and a third gains nothing.
+        main, further = [_TANH, replace(_TANH, activation="relu")], []
     if True not in validation.table.features:  # there was no time to make the ramps
         main = [_PLAIN]
     elif targets.suits_log_link:

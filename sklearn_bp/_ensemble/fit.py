@@ -20,6 +20,7 @@ from .families import families_for
 from .folds import CrossValidation, sample_folds
 from .importance import importances
 from .model import Ensemble
+from .monotonic import Constraints
 from .refit import refit
 from .search import Search
 from .selection import choose_average, out_of_fold_predictions
@@ -43,6 +44,7 @@ class Settings:
     quantile_levels: Array | None  # (n_quantiles,)
     wants_cv_predictions: bool
     cluster: "SampledFrame | None"  # all the rows, if the table is only a sample of them
+    goes_further: bool = True  # whether step 4 is taken
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +82,13 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
     partition = settings.splitter.partition(table, counted, settings.rng)
     ramps = budget.allows_ramps(table.n_rows)
     encoded = EncodedTable.of(
-        encoder, positions, located, targets, partition.parts, ramps=ramps
+        encoder,
+        positions,
+        located,
+        targets,
+        partition.parts,
+        ramps=ramps,
+        constraints=Constraints.of(encoder, positions[counted], table.signs),
     )
     validation = CrossValidation(encoded, sample_folds(partition.folds, targets))
     warnings = [partition.warning]
@@ -97,7 +105,8 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
         search.shrink_features()
 
         # 4. Where there is little noise, try more families and longer runs.
-        search.go_further(families.further)
+        if settings.goes_further:
+            search.go_further(families.further)
         search.go_beyond_sample()  # of a long table, the search saw only some rows
 
         # 5. Average the best candidates.

@@ -15,14 +15,17 @@ from .._network.stack import Stack
 from .._rows.threads import borrowing_threads
 from .._training.config import FitConfig
 from .._training.solvers import LBFGS
-from .._training.train import train
+from .._training.train import fresh_starts, train
 from .._training.training_set import TrainingSet
 from .budget import Budget
 from .features import Components, FeatureSet, through
+from .monotonic import Constraints, Violations, with_positive_weights
 from .targets import Targets
 
 # A direction is left out if m times its variance is below this share of λ.
 _TOO_FAINT = 0.5
+# The penalty on violating a monotonic constraint, as a multiple of λ.
+_STIFFNESS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +58,11 @@ class MemberConfig:
     def on_all_rows(self) -> "MemberConfig":
         """Return how to go on from a sample's members, however those were stopped."""
         return replace(
-            self, all_rows=True, n_runs=0, max_iter=MemberConfig.max_iter, tol=MemberConfig.tol
+            self,
+            all_rows=True,
+            n_runs=0,
+            max_iter=MemberConfig.max_iter,
+            tol=MemberConfig.tol,
         )
 
     def describe(self) -> str:
@@ -88,6 +95,10 @@ class TrainingRows(Protocol):
     @property
     def targets(self) -> Targets:
         """Targets with the head and the number of outputs to train for."""
+
+    @property
+    def constraints(self) -> Constraints | None:
+        """The monotonic ones, if there are any."""
 
     @property
     def m(self) -> float:
@@ -157,12 +168,26 @@ def train_member(job: MemberJob, seconds: float) -> Member:
         n_iter_no_change=5,
         is_out_of_time=budget.is_spent,
     )
-    result = train(job.rows.training_set(components, architecture), fit_config, starts)
+    data = job.rows.training_set(components, architecture)
+    if constraints := job.rows.constraints:
+        curvature = _STIFFNESS * config.alpha / job.rows.m
+        violations = Violations(constraints.steps(components.of_slots), sizes, curvature)
+        fit_config = replace(fit_config, extra=violations)
+        if starts is None:
+            (fresh,) = fresh_starts(data, fit_config, 1)
+            starts = [with_positive_weights(fresh, architecture)]
+    result = train(data, fit_config, starts)
 
     thetas = roll(result.theta, sizes)
     held_out = None
     if job.test_slots is not None:
-        stack = stack_of(config, targets, [1], [through(components.of_slots, thetas)])
+        stack = stack_of(
+            config,
+            targets,
+            job.rows.constraints,
+            [1],
+            [through(components.of_slots, thetas)],
+        )
         held_out = stack.predict(job.test_slots, targets.head).T.astype(np.float32)
     return Member(
         thetas=through(components.of_features, thetas),
@@ -176,10 +201,16 @@ def train_member(job: MemberJob, seconds: float) -> Member:
 def stack_of(
     config: MemberConfig,
     targets: Targets,
+    constraints: Constraints | None,
     weights: list[float],
     networks: list[list[Array]],
 ) -> Stack:
-    """Stack networks of one family, which are given on the slots."""
+    """Stack networks of one family, which are given on the slots.
+
+    Every prediction comes from such a stack, so the constraints hold however a fit ended.
+    """
+    if constraints:
+        networks = list(map(constraints.enforced, networks))
     log_unit = targets.mean_in_units if config.log_link else None
     return Stack.of(config.activation, weights, networks, log_unit)
 

@@ -37,14 +37,15 @@ class Race:
         self._folds = range(len(validation.folds))
         jobs = [self._job(Request(CONSTANT), fold, None) for fold in self._folds]
         members = [train_member(job, math.inf) for job in jobs]
-        self._blend, tested = self._outcome(members)
-        loss = float(_loss(self._blend, tested))
-        self.constant = Candidate(config=CONSTANT, members=members, loss=loss)
+        self._blend, _ = self._outcome(members)
+        self.constant = self._admitted(Request(CONSTANT), members)
 
     def run(
         self, requests: list[Request], budget: Budget, n_rows: int | None = None
     ) -> list[Candidate]:
         """Return a candidate for each request. `n_rows` limits those of each fold."""
+        if not requests:
+            return []
         # The last folds come first, since in time order they train on the most rows.
         n_folds = len(self._folds)
         cuts = [n_folds - self._n_tried(request.trial) for request in requests]
@@ -59,12 +60,11 @@ class Race:
         folds = [range(0 if out else cut) for out, cut in zip(dropped, cuts, strict=True)]
         rest = self._train(requests, folds, budget, n_rows)
 
-        candidates = []
-        for request, out, early, late in zip(requests, dropped, rest, first, strict=True):
-            candidates.append(out or self._admitted(request, early + late))
-            if self._report:
-                self._report(candidates[-1])
-        return candidates
+        outcomes = zip(requests, dropped, rest, first, strict=True)
+        return [
+            out or self._admitted(request, early + late)
+            for request, out, early, late in outcomes
+        ]
 
     def _n_tried(self, trial: Trial | None) -> int:
         """Return the number of folds on which a request is first trained."""
@@ -90,7 +90,10 @@ class Race:
         outcome, tested = self._outcome(members)
         self._blend, gain = self._blended(outcome, tested)
         loss = _loss(outcome, tested)
-        return Candidate(config=request.config, members=members, loss=loss, gain=gain)
+        candidate = Candidate(config=request.config, members=members, loss=loss, gain=gain)
+        if self._report:
+            self._report(candidate)
+        return candidate
 
     def _outcome(self, members: list[Member]) -> tuple[Array, Targets]:
         """Return the head's `outcome` of the last folds' members, and their targets."""

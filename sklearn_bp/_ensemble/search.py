@@ -14,7 +14,7 @@ from .proposals import MAX_TRIES, Family, next_penalty, next_run, next_shrinking
 from .race import Race
 from .workers import Workers
 
-MAX_CANDIDATES = MAX_FAMILIES * (MAX_TRIES + 1)
+MAX_CANDIDATES = MAX_FAMILIES * (MAX_TRIES + 1) + 1
 # A table is noisy if this share of a constant's loss is left. Longer fits only overfit it.
 _NOISY = 0.55
 _NEW_LINK = Trial(share_of_folds=0.4, least_gain=0.003, most_loss=0)

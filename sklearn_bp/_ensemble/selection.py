@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._encoder.encoder import Encoder
 from .._network.arrays import Array
+from .._network.heads import ClassHead
 from .._network.stack import Stack
 from .candidates import Candidate, predict_held_out
 from .encoded import EncodedTable
@@ -157,6 +158,8 @@ def out_of_fold_predictions(validation: CrossValidation, average: Average) -> Ar
             spare = table.encode(ensemble.encoder, fold.spare)
             result[fold.spare] = ensemble.predict_rows(spare)
     values = table.targets.in_user_units(predictions)
+    if isinstance(table.targets.head, ClassHead):
+        values /= values.sum(axis=1, keepdims=True)  # they were rounded to float32
     result[validation.held_out] = values.clip(min=average.output.floor)
     return result
 
@@ -173,5 +176,5 @@ def stacks_of(picks: list[Pick], table: EncodedTable, encoder: Encoder) -> list[
             of_slots = sparse.block_diag([of_slots, sparse.eye_array(n_scores)], "csr")
         weights = [p.weight / len(p.members) for p in alike for _ in p.members]
         networks = [through(of_slots, m.thetas) for p in alike for m in p.members]
-        stacks.append(stack_of(family, table.targets, weights, networks))
+        stacks.append(stack_of(family, table.targets, table.constraints, weights, networks))
     return stacks

@@ -72,9 +72,9 @@ def _candidates(table: Table, rows: Array) -> dict[int, Array]:
     for index, (column, role) in enumerate(zip(table.columns, table.roles, strict=True)):
         if role in (Role.CATEGORY, Role.ID):
             categories[index] = _numbered(column.take(rows).levels().codes)
-        elif (
-            role is Role.AMOUNT and column.kind == "numbers" and index != table.time_column
-        ):
+        elif index == table.time_column or table.signs[index]:
+            continue
+        elif role is Role.AMOUNT and column.kind == "numbers":
             values = column.take(rows).numbers()
             if np.array_equal(values, np.floor(values)):
                 whole_numbers[index] = _numbered(column.take(rows).levels().codes)

@@ -194,6 +194,8 @@ def _learn_remainder(
         quantile_levels=None,
         wants_cv_predictions=True,
         cluster=None,
+        # What long runs gain between the training blocks does not carry into the future.
+        goes_further=False,
     )
     fit = fit_ensemble(table, targets, inner)
     assert fit.cv_predictions is not None

@@ -155,6 +155,7 @@ def _in_version_4(old: Description) -> Description:
     parameters = old.parameters
     if "_ensemble" in attributes:
         attributes["_forecast"] = (dict, NoneType)
+        parameters = [*parameters, "monotonic_cst"]
     if "quantiles" in parameters:
         parameters = [*parameters, "series_features"]
         attributes["series_features_"] = list

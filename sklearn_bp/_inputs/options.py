@@ -43,6 +43,10 @@ def _is_list(value: object) -> bool:
     return is_sequence or getattr(value, "ndim", None) == 1
 
 
+def _is_sign(value: object) -> bool:
+    return _is_real(value, -1) and value in (-1, 0, 1)
+
+
 def _is_cv(value: object) -> bool:
     if isinstance(value, str):
         return False
@@ -152,6 +156,14 @@ _RULES: dict[str, Rule] = {
     "text_features": (
         lambda v: v is None or _is_text(v, "auto") or _is_list(v),
         "None, 'auto', or a list of names, of positions or of booleans",
+    ),
+    "monotonic_cst": (
+        lambda v: (
+            v is None
+            or (isinstance(v, Mapping) and all(map(_is_sign, v.values())))
+            or (_is_list(v) and all(map(_is_sign, v)))
+        ),
+        "None, a list with -1, 0 or 1 for each column, or a dict from names to those",
     ),
     "time_feature": (
         lambda v: v is None or isinstance(v, str) or _is_int(v, 0),

@@ -20,6 +20,7 @@ from .readers.levels import Categories
 from .readers.numbers import Numbers, refuse_mixed_units
 from .readers.text import FreeText, is_prose
 from .schema import Schema, ignore
+from .signs import Monotonic, read_signs
 from .times import are_years_and_weeks, may_be_stamps, stamps_as_dates, without_strays
 
 MAX_COLUMNS = 20_000
@@ -52,9 +53,10 @@ class ColumnOptions:
     text_features: ColumnNames = "auto"
     time_feature: str | int | None = None
     series_features: ColumnNames = None
+    monotonic_cst: Monotonic = None
 
     def find_in(self, frame: Frame) -> tuple[set[int], ...]:
-        """Return the columns that each option names, in the order of the fields."""
+        """Return the columns that each option names, but for `monotonic_cst`."""
         _check_size(frame)
         time_feature = None if self.time_feature is None else [self.time_feature]
         categorical = _named("categorical_features", self.categorical_features, frame)
@@ -78,6 +80,7 @@ class Table:
     schema: Schema
     columns: list[Column]
     roles: list[Role]
+    signs: Array  # (n_columns,) 1 or −1 if predictions must rise or fall with it, or 0
     n_rows: int
     time_column: int | None
     series_columns: list[int] | None  # None if they are still to be found
@@ -122,10 +125,18 @@ class _Read(NamedTuple):
 def read_table(frame: Frame, options: ColumnOptions) -> Table:
     """Learn how to read each column, read it, and decide its role."""
     categorical, text, time, series = options.find_in(frame)
+    signs = read_signs(options.monotonic_cst, frame)
     warnings: list[str] = []
     warn, read = warnings.append, []
     for index, (name, column) in enumerate(zip(frame.names, frame, strict=True)):
-        if index in time:
+        if signs[index] and index in categorical | text | time | series:
+            raise ValueError(
+                f"Column {name!r} cannot be in monotonic_cst, since it is named in "
+                "categorical_features, text_features, time_feature or series_features."
+            )
+        if signs[index]:
+            read.append(_read_monotonic(column, name, options, warn))
+        elif index in time:
             read.append(_read_time(column, name, warn))
         elif index in text:
             if not column.is_text and column.kind != "gaps":
@@ -141,6 +152,7 @@ def read_table(frame: Frame, options: ColumnOptions) -> Table:
         schema=Schema([each.reader for each in read]),
         columns=[each.column for each in read],
         roles=[each.role for each in read],
+        signs=signs,
         n_rows=frame.n_rows,
         time_column=min(time, default=None),
         series_columns=None if isinstance(options.series_features, str) else sorted(series),
@@ -225,6 +237,24 @@ def _read_levels(column: Column, name: Name, finds_prose: bool, warn: Warn) -> _
         )
         return read._replace(role=Role.ID)
     return read._replace(role=Role.ID) if identifiers.is_personal(column, name) else read
+
+
+def _read_monotonic(
+    column: Column, name: Name, options: ColumnOptions, warn: Warn
+) -> _Read:
+    if column.kind == "gaps":
+        return _Read(Ignored(), column, Role.IGNORED)
+    is_coded = column.is_category and isinstance(options.categorical_features, str)
+    read = _read_amount(column, name, warn, is_coded=is_coded)
+    if read is None or read.column.kind == "dates":
+        kind = "dates" if read else "categories or text"
+        raise ValueError(
+            f"monotonic_cst constrains column {name!r}, which holds {kind}. Only numbers "
+            "and durations can be constrained. If its values have an order, give them as "
+            "numbers."
+        )
+    _warn_of_lost_digits(read.column, name, warn)
+    return read
 
 
 def _read_time(column: Column, name: Name, warn: Warn) -> _Read:

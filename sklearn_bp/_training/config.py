@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from .._network.arrays import Array
+from .objective import Term
 from .training_set import TrainingSet
 
 # Told J and the validation loss, if there is one, after each iteration.
@@ -25,6 +26,7 @@ class FitConfig:
     n_iter_no_change: float = 10
     n_init: int = 1
     is_out_of_time: Callable[[], bool] | None = None  # L-BFGS asks after each iteration
+    extra: Term | None = None  # a further term of J, for L-BFGS
     rows_seen: int = 0  # by the mini-batch solvers, before this fit
 
 

@@ -1,7 +1,9 @@
 """The cost J and its gradient, from sums over blocks of rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from .._network.parameters import count_weights, roll
 from .._network.penalty import Penalty
 from .._rows.base import Block, Kernel, Summable, Sums
 
+Term: TypeAlias = Callable[[Array], tuple[float, Array]]
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -23,6 +27,8 @@ class Objective:
     penalty: Penalty
     dtype: DType  # the precision of the passes; totals are in float64
     fuse: bool = False  # take the compiled pass where it suits
+    # A further term of J, as a function that returns its value and its gradient.
+    extra: Term | None = None
 
     def network(self, theta: Array) -> FittedNetwork:
         """Return the network at `theta`, in the precision of the passes."""
@@ -39,12 +45,17 @@ class Objective:
         penalty, pull = self.penalty.value_and_gradient(theta)
         gradient /= self.m
         gradient += pull
+        if self.extra:
+            value, pull = self.extra(theta)
+            penalty += value
+            gradient += pull
         return float(loss) / self.m + penalty, gradient
 
     def cost(self, theta: Array) -> float:
         """Return J alone, which takes no backward pass."""
         (loss,) = self.rows.sum(partial(_sum_losses, self.network(theta)))
-        return float(loss) / self.m + self.penalty.value(theta)
+        extra = self.extra(theta)[0] if self.extra else 0
+        return float(loss) / self.m + self.penalty.value(theta) + extra
 
     def loss_and_score(self, theta: Array, rows: Summable) -> tuple[float, float]:
         """Return J without its penalty, and the head's score, on any rows."""

@@ -22,6 +22,7 @@ from ..features import Components, FeatureSet
 from ..folds import CrossValidation
 from ..members import CONSTANT, MemberJob, train_member
 from ..model import Ensemble
+from ..monotonic import Constraints
 from ..output import Output
 from ..selection import HeldOut, Pick, greedy_weights, stacks_of
 from ..splitting import N_PARTS
@@ -49,6 +50,10 @@ class ClusterRows:
     @property
     def targets(self) -> Targets:
         return self.sample.targets
+
+    @property
+    def constraints(self) -> Constraints | None:
+        return self.sample.constraints
 
     @property
     def m(self) -> float:

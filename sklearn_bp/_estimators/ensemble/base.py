@@ -34,6 +34,7 @@ from ..._inputs.types import Predictions
 from ..._network.arrays import Array
 from ..._table.frame import Frame
 from ..._table.schema import Warn
+from ..._table.signs import read_signs
 from ..._table.table import ColumnOptions, Role, Table, read_table
 from ..base import Estimator
 from ..progress import progress
@@ -125,6 +126,7 @@ class TableEnsemble(Estimator):
             weights = read_sample_weight(sample_weight, frame.shape[0])
             targets, y = self._read_targets(y, weights, frame.shape[0])
             table = read_table(frame, self._column_options())
+            _check_one_output(table, targets)
             for message in table.warnings:
                 warnings.warn(message, stacklevel=3)
 
@@ -179,6 +181,7 @@ class TableEnsemble(Estimator):
         # One blank row shows whether the options name columns that X has.
         blank = X._meta.reindex([0]) if hasattr(X, "columns") else np.zeros((1, X.shape[1]))
         self._column_options().find_in(Frame(blank))
+        read_signs(self.monotonic_cst, Frame(blank))
         frame = DaskFrame(X, y, sample_weight, self._task())
         return draw_sample(frame, partial(draw_seed, self.random_state), cleanup)
 
@@ -285,6 +288,15 @@ class TableEnsemble(Estimator):
         if self.time_feature is None and self._forecast is None:
             later_rows = LaterRows(self._ensemble, self.feature_importances_)
         return partial(_predict_frame, method, finish, later_rows)
+
+
+def _check_one_output(table: Table, targets: Targets) -> None:
+    if table.signs.any() and targets.n_outputs > 1:
+        kind = "outputs" if targets.values.ndim > 1 else "classes"
+        raise ValueError(
+            f"monotonic_cst needs two classes or one output, but y has {targets.n_outputs} "
+            f"{kind}. Fit a model for each."
+        )
 
 
 def _predict_frame(

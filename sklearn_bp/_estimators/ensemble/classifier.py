@@ -18,6 +18,7 @@ from ..._inputs.types import ClassWeight, Predictions, Seed
 from ..._network.arrays import Array
 from ..._network.heads.base import floored_log
 from ..._table.frame import Frame
+from ..._table.signs import Monotonic
 from ..._table.table import ColumnNames, Table
 from ..base import PublicModule
 from ..score import ScoredByAccuracy
@@ -54,6 +55,11 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     text_features : "auto", None or array-like, default="auto"
         The columns of free text, by name, by position or by a boolean mask. "auto" takes
         those that look like prose, and not many short levels, such as towns.
+    monotonic_cst : array-like of int or dict, default=None
+        With 1, the probability of ``classes_[1]`` never falls as a column rises and all
+        else is equal. With -1 it never rises, and 0 leaves it free. Give a value for each
+        column, or a dict by name. It needs two classes, and columns of numbers or
+        durations. Missing values and recognised sentinels are outside the order.
     time_feature : str or int, default=None
         The name or position of a column of dates or numbers, in which new rows come later
         than the training rows. An integer `cv` then means that many folds in time order,
@@ -116,6 +122,7 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     categorical_features: ColumnNames = "from_dtype"
     class_weight: ClassWeight = None
     text_features: ColumnNames = "auto"
+    monotonic_cst: Monotonic = None
     time_feature: str | int | None = None
     store_cv_predictions: bool = False
     n_jobs: int | None = None

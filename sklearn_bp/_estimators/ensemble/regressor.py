@@ -21,6 +21,7 @@ from ..._inputs.types import Predictions, Seed
 from ..._network.arrays import Array
 from ..._network.heads import Linear
 from ..._table.frame import Frame
+from ..._table.signs import Monotonic
 from ..._table.table import ColumnNames, Table
 from ..base import PublicModule
 from ..score import ScoredByR2
@@ -48,6 +49,11 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
         together if those are given. Under `time_feature` they are in time order.
     n_repeats, max_time, categorical_features, text_features : optional
         As in `BPEnsembleClassifier`, with the same defaults.
+    monotonic_cst : array-like of int or dict, default=None
+        With 1, the prediction never falls as a column rises and all else is equal. With -1
+        it never rises, and 0 leaves it free. Give a value for each column, or a dict by
+        name. It needs one output, and columns of numbers or durations. Missing values and
+        recognised sentinels are outside the order. Quantiles are not constrained.
     time_feature : str or int, default=None
         The name or position of a column of dates or numbers, in which new rows come later
         than the training rows. The model is then a forecast: exponential smoothing holds
@@ -95,6 +101,7 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     max_time: float | None = None
     categorical_features: ColumnNames = "from_dtype"
     text_features: ColumnNames = "auto"
+    monotonic_cst: Monotonic = None
     time_feature: str | int | None = None
     series_features: ColumnNames = "auto"
     store_cv_predictions: bool = False

@@ -106,7 +106,8 @@ class _Run:
         report: Report,
     ) -> None:
         self.solver, self.data, self.config = solver, data, config
-        self.exact = data.objective(config.alpha, data.precision(line_search=True))
+        plain = data.objective(config.alpha, data.precision(line_search=True))
+        self.exact = replace(plain, extra=config.extra)
         self.objective = replace(
             self.exact, rows=data.first_rows, dtype=data.first_precision
         )
