@@ -15,6 +15,8 @@ _DEEP = MemberConfig(ramps=True, layers=(32, 16, 16), alpha=10)
 _TANH = MemberConfig(ramps=True, layers=(32, 32), alpha=10, activation="tanh")
 # Without ramps, and given many iterations, this fits smooth interactions best.
 _SMOOTH = MemberConfig(ramps=False, layers=(48, 32, 16), alpha=10, activation="tanh")
+# Under a log link this is a generalised linear model, which very noisy amounts need.
+_LINEAR = MemberConfig(ramps=False, layers=(4,), alpha=10, activation="identity")
 MAX_FAMILIES = 4
 
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
@@ -38,7 +40,7 @@ def families_for(validation: CrossValidation, mean_duplicates: float) -> Familie
         main = [replace(_DEEP, alpha=30 if large else 20), _PLAIN]
         further = [replace(_SMOOTH, alpha=4)]
     elif targets.head.has_log_link:
-        main, further = [_TANH, _PLAIN], [_SMOOTH]
+        main, further = [_TANH, _PLAIN, _LINEAR], [_SMOOTH]
     else:
         main, further = [replace(_TANH, alpha=4), _DEEP], [replace(_SMOOTH, alpha=2)]
     if validation.table.constraints:

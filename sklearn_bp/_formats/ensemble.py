@@ -74,7 +74,10 @@ _READER = OneOf(
     old={"kind": _KINDS, "zone": {"", "naive", "zoned"}},
 )
 _BOUNDS = Maybe({"ends": Floats(2), "cuts": Floats(2, "levels")})
-_STACK_4 = _STACK | {"log_unit": Maybe(Floats("outputs"))}
+_STACK_4 = _STACK | {
+    "activation": {"relu", "tanh", "identity"},
+    "log_unit": Maybe(Floats("outputs")),
+}
 ENSEMBLE_4 = {key: form for key, form in ENSEMBLE_3.items() if key not in _GONE_IN_4} | {
     "readers": [_READER],
     "stacks": [_STACK_4],

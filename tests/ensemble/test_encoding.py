@@ -147,6 +147,6 @@ def test_a_text_that_recurs_is_a_level_too():
     table = read_table(Frame(X), ColumnOptions(text_features=["text"]))
     encoder, *_ = Encoder.learn(table, np.ones(350, bool))
     assert {e.name: len(e.levels) for e in encoder if e.aspect == "digest"} == {
-        "levels": 64,
+        "levels": 70,
         "means": 70,
     }

@@ -71,6 +71,8 @@ def test_a_small_frame_gives_the_fit_in_memory():
     assert model.cv_loss_ == expected.cv_loss_
 
 
+# A real sample would show every shop, and give each its slot as the whole table does.
+@patch("sklearn_bp._encoder.encoder._MAX_LEVELS", 64)
 def test_all_the_rows_count_and_the_quantiles_narrow_with_them():
     (train, y), (new, new_y) = shops(8000, 0), shops(4000, 1)
     order = np.argsort(y)

@@ -39,10 +39,20 @@ def quantities(y):
     )
 
 
-def tried(X, y):
-    return pd.DataFrame(BPEnsembleRegressor(cv=2, random_state=0).fit(X, y).cv_results_)
+@pytest.fixture
+def _no_further():
+    """Leave out the long runs, which make up for much that an earlier step might miss."""
+    with patch("sklearn_bp._ensemble.search._NOISY", 0):
+        yield
 
 
+def tried(X, y, **options):
+    """Return the candidates that are networks."""
+    model = BPEnsembleRegressor(cv=2, random_state=0, **options).fit(X, y)
+    return pd.DataFrame(model.cv_results_).query("encoding != 'constant'")
+
+
+@pytest.mark.usefixtures("_no_further")
 def test_ramps_learn_thresholds_that_the_scaled_value_cannot():
     X = np.random.default_rng(0).random((3000, 1))
     results = pd.DataFrame(ensemble().fit(X, X[:, 0] * 12 % 2 > 1).cv_results_)
@@ -66,6 +76,7 @@ def test_the_climb_weakens_the_penalty_on_clean_data_and_strengthens_it_on_noisy
     assert plain.alpha.max() > 10 if noise else plain.alpha.min() < 0.5
 
 
+@pytest.mark.usefixtures("_no_further")
 def test_shrinking_ignores_columns_of_noise():
     X = normal(400, 25)
     results = tried(X, X[:, 0] + abs(X[:, 1]))
@@ -80,6 +91,7 @@ def test_shrinking_ends_once_it_gains_nothing():
     assert not results.encoding.str.contains("shrunk 3").any()
 
 
+@pytest.mark.usefixtures("_no_further")
 def test_members_stop_sooner_on_a_small_table():
     def iterations():
         def counted(*args):
@@ -93,7 +105,7 @@ def test_members_stop_sooner_on_a_small_table():
 
     X = normal(1000, 6)
     y = X[:, 1] * X[:, 2] + normal(1000, seed=1)
-    with patch("sklearn_bp._ensemble.search._MANY_ROWS", 0):
+    with patch("sklearn_bp._ensemble.families._MANY_ROWS", 0):
         as_if_large = iterations()
     assert iterations() < 0.7 * as_if_large
 
@@ -130,6 +142,7 @@ def test_heavier_picks_keep_more_networks_and_every_fold_has_its_say():
     assert np.bincount(np.concatenate(kept)).tolist() == [3] * 5
 
 
+@pytest.mark.usefixtures("_no_further")
 def test_the_refit_learns_from_rows_that_a_fold_held_out():
     X = normal(1200, 3)
     y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2]

@@ -223,7 +223,8 @@ def test_short_of_time_a_long_table_goes_on_with_the_rows_that_it_can_afford():
         results = ensemble(max_time=80_000).fit(rows, (score > 0) ^ rows.active).cv_results_
     assert 300 < max(sizes) < 4000
     assert clock[0] < 1.2 * 80_000
-    assert results["loss"][-1] < 0.9 * results["loss"][:-1].min()
+    *on_the_sample, on_more_rows, _constant = results["loss"]
+    assert on_more_rows < 0.9 * min(on_the_sample)
 
 
 def test_a_large_table_is_searched_on_a_sample_and_finished_on_all_rows():

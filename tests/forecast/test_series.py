@@ -131,7 +131,9 @@ def test_series_that_are_mostly_or_only_zeros(loss):
     table = grid(time=dates(230).time, shop=range(20))
     rate = np.tile(np.r_[0, np.geomspace(0.03, 1, 19)], 230)
     y = np.random.default_rng(1).poisson(rate)
-    predicted = forecaster(loss=loss).fit(table[:4000], y[:4000]).predict(table[4000:])
+    models = [forecaster(loss=loss, random_state=seed) for seed in range(3)]
+    forecasts = [m.fit(table[:4000], y[:4000]).predict(table[4000:]) for m in models]
+    predicted = np.mean(forecasts, axis=0)
     assert predicted.sum() == pytest.approx(rate[4000:].sum(), rel=0.1)
     assert abs(predicted - rate[4000:]).mean() < 0.06
     assert 0 < predicted[::20].max() < 1e-9

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from sklearn_bp import BPEnsembleRegressor, cost_and_gradient
 from sklearn_bp._ensemble import fit, refit, search
+from sklearn_bp._ensemble.families import Families
 from sklearn_bp._ensemble.members import MemberConfig
 from sklearn_bp._network import activations, fused
 from sklearn_bp._network.arrays import Product
@@ -262,7 +263,7 @@ def test_an_ensemble_takes_it_and_ends_where_the_numpy_pass_does(monkeypatch):
     config = MemberConfig(
         ramps=True, layers=(20, 8), alpha=4, activation="tanh", max_iter=15
     )
-    monkeypatch.setattr(fit, "first_configs", lambda *_: [config])
+    monkeypatch.setattr(fit, "families_for", lambda *_: Families([config], []))
     monkeypatch.setattr(search.Search, "_go_on", lambda *_: None)
     model, calls, compiled = BPEnsembleRegressor(cv=2, random_state=0), [], fused.compiled
     monkeypatch.setattr(fused, "compiled", lambda *a: calls.append(a) or compiled(*a))
