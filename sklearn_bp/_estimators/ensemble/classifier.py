@@ -89,7 +89,8 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     cv_results_ : dict
         Columns for a DataFrame, with a row per candidate: ``layers``, ``encoding``,
         ``alpha``, the out-of-fold ``loss``, the ``weight`` in the average, and ``seconds``.
-        In ``encoding``, "bins" means with ramps, and "soft" with robust scaling alone.
+        In ``encoding``, "bins" means with ramps, and "soft" with robust scaling alone. The
+        last row is the best constant. Settings that failed on a few folds are not listed.
     feature_importances_ : ndarray of shape (n_features,)
         The rise of the out-of-fold loss when a column is permuted, as a share of the total.
     is_categorical_ : ndarray of shape (n_features,)
