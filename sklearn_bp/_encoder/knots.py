@@ -15,7 +15,7 @@ _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 # Up to so many values at each end are sentinels if they lie this many ranges away.
 _MAX_SENTINELS, _FAR = 4, 2
 _SENTINEL_FLAG = 3  # large, or the penalty would leave a rare sentinel no say
-_GUARD = 1e-6  # of the way from a sentinel to the next knot
+_LEAST_GUARD = 1e-300  # its distance from a sentinel of 0, which has a finite inverse
 _QUARTILES = [0.25, 0.5, 0.75]
 # The robustly scaled value's size beside the ramps, which have a variance of 1 together.
 _SCALED_BESIDE_RAMPS = 0.7
@@ -27,9 +27,7 @@ class Knots(Unsupervised):
 
     name = "knots"
     knots: Array  # (n_knots,) ascending
-    codes: list[
-        int
-    ]  # the indices of the knots that are sentinels, such as −9999, or guards
+    codes: list[int]  # the indices of sentinels, such as −9999, and of their guards
 
     @classmethod
     def learn(cls, column: int, aspect: str, values: Column, basis: Basis) -> Self | None:
@@ -50,6 +48,9 @@ class Knots(Unsupervised):
         low, high = distinct[[0, -1]]
         with np.errstate(over="ignore"):
             far = np.nan_to_num([low - 1e6 * (high - low), high + 1e6 * (high - low)])
+        if basis.is_monotonic:
+            codes = np.nan_to_num(codes)  # or all past `far` would count as infinite
+            codes = np.union1d(codes, _guards(codes))
         codes = np.where(np.isinf(codes), codes.clip(*far), codes)
         # The true ends are knots too, or the tails would lie on the way to a sentinel.
         ends = []
@@ -58,14 +59,19 @@ class Knots(Unsupervised):
         if len(above):
             ends.append(high)
         knots = rounded(np.union1d(_knots(distinct, counts, n_bins), ends), known)
-        if basis.is_monotonic:
-            codes = np.union1d(codes, _guards(codes, np.union1d(knots, codes), far))
         knots = np.union1d(knots, codes)
         return cls(column, aspect, knots, np.flatnonzero(np.isin(knots, codes)).tolist())
 
     @property
     def width(self) -> int:
         return len(self.knots) + 1
+
+    @property
+    def in_order(self) -> Array:
+        """The slots of a monotonic column, less those of NaN and of the sentinels."""
+        is_guarded = np.isin(_guards(self.knots), self.knots).all(axis=0)
+        sentinels = np.intersect1d(self.codes, np.flatnonzero(is_guarded))
+        return np.setdiff1d(np.arange(len(self.knots)), sentinels)
 
     def locate(self, values: Column) -> Array:
         numbers, n = values.numbers(), len(self.knots)
@@ -129,17 +135,15 @@ def _sentinels(distinct: Array, counts: Array) -> Array:
     return np.asarray(lowest[is_far & ((counts[:_MAX_SENTINELS] > 1) | np.isinf(lowest))])
 
 
-def _guards(sentinels: Array, knots: Array, far: Array) -> Array:
-    """Return knots just beside the sentinels, so that no other value takes part of one.
+def _guards(sentinels: Array) -> Array:
+    """Return (2, n) knots for the floats on either side of each sentinel.
 
-    No row lies on them, so they count as the nearest amount. Past `far` all is infinite.
+    They count as the nearest amount, so that no other value takes part of a sentinel.
     """
-    gaps = np.diff(knots / 2, prepend=-np.inf, append=np.inf)
-    places = knots.searchsorted(sentinels)
-    reach = _GUARD * np.minimum(gaps[places], gaps[places + 1])
     with np.errstate(over="ignore"):
-        guards = np.nan_to_num([sentinels - reach, sentinels + reach])
-    return np.asarray(guards[np.array([sentinels != far[0], sentinels != far[1]])])
+        below = np.minimum(np.nextafter(sentinels, -np.inf), sentinels - _LEAST_GUARD)
+        above = np.maximum(np.nextafter(sentinels, np.inf), sentinels + _LEAST_GUARD)
+    return np.asarray(np.nan_to_num([below, above]))
 
 
 def _knots(distinct: Array, counts: Array, n_bins: int) -> Array:

@@ -88,7 +88,7 @@ def fit_ensemble(table: Table, targets: Targets, settings: Settings) -> Ensemble
         targets,
         partition.parts,
         ramps=ramps,
-        constraints=Constraints.of(encoder, positions[counted], table.signs),
+        constraints=Constraints.of(encoder, table.signs),
     )
     validation = CrossValidation(encoded, sample_folds(partition.folds, targets))
     warnings = [partition.warning]

@@ -23,15 +23,12 @@ class Constraints:
     chains: list[Array]
 
     @classmethod
-    def of(cls, encoder: Encoder, positions: Array, signs: Array) -> Self | None:
+    def of(cls, encoder: Encoder, signs: Array) -> Self | None:
         """Return those for the columns' `signs`, or None if no slots are constrained."""
         chains, first = [], 0
-        for encoding, column in zip(encoder.unsupervised, positions.T, strict=True):
-            if sign := signs[encoding.column]:
-                assert isinstance(encoding, Knots)
-                sentinels = np.intersect1d(encoding.codes, column)  # not their guards
-                amounts = np.setdiff1d(np.arange(len(encoding.knots)), sentinels)
-                chains.append(first + amounts[::sign])
+        for encoding in encoder.unsupervised:
+            if isinstance(encoding, Knots) and (sign := signs[encoding.column]):
+                chains.append(first + encoding.in_order[::sign])
             first += encoding.width
         return cls(chains) if chains else None
 
