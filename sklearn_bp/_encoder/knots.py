@@ -10,7 +10,7 @@ from .._table.column import Column
 from .base import Basis, Unsupervised
 from .rounding import rounded
 
-_MOST_BINS_OF_A_VALUE = 4
+_MOST_BINS_OF_A_VALUE = 4  # in counting rows for the quantiles
 _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 # Up to so many values at each end are sentinels if they lie this many ranges away.
 _MAX_SENTINELS, _FAR = 4, 2

@@ -115,12 +115,15 @@ class Levels(Categorical, Unsupervised):
     def features(self, positions: Array, ramps: Iterable[bool]) -> Iterator[Features]:
         if len(self.levels) <= FEW_LEVELS:
             return super().features(positions, ramps)
-        # So many are nearly centred and uncorrelated as they are, which keeps them sparse.
+        # So many are left uncentred and taken as uncorrelated, to keep their map sparse.
         share = np.bincount(positions.astype(np.intp), minlength=self.width) / len(
             positions
         )
-        variances = (share * (1 - share))[share > 0]
-        features = Features(np.eye(self.width)[:, share > 0], np.diag(variances))
+        values = np.eye(self.width)
+        if not share[-1]:
+            values[-1] = share  # what training never saw counts as the average
+        is_seen = share > 0
+        features = Features(values[:, is_seen], np.diag((share * (1 - share))[is_seen]))
         return (features for _ in ramps)
 
 

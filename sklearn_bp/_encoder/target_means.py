@@ -67,16 +67,20 @@ def _prior_rows(sums: Array) -> Array:
     weights, totals = sums[..., 0], sums[..., 1:]
     level_weights = weights.sum(axis=0)
     n_cells, n_levels = np.count_nonzero(weights), np.count_nonzero(level_weights)
-    if n_levels < 2 or n_cells == n_levels:
+    m = level_weights.sum()
+    spare = (
+        m - level_weights / (m or 1) @ level_weights
+    )  # 0 if one level has all the weight
+    if n_cells == n_levels or spare <= 1e-9 * m:
         return np.full(totals.shape[-1], _MOST_PRIOR)
 
     def squares(totals: Array, weights: Array) -> Array:
-        return np.asarray(1 / weights[weights > 0] @ totals[weights > 0] ** 2)
+        totals, weights = totals[weights > 0], weights[weights > 0, np.newaxis]
+        return np.asarray((totals / weights * totals).sum(axis=0))
 
-    m = level_weights.sum()
     of_levels = squares(totals.sum(axis=0), level_weights)
     within = (squares(totals, weights) - of_levels) / (n_cells - n_levels)
     excess = of_levels - totals.sum(axis=(0, 1)) ** 2 / m - (n_levels - 1) * within
-    between = excess / (m - level_weights @ level_weights / m)
+    between = excess / spare
     prior = np.divide(within, between, out=np.full(len(within), np.inf), where=between > 0)
     return np.asarray(prior.clip(_LEAST_PRIOR, _MOST_PRIOR))

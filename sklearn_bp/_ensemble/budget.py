@@ -46,10 +46,6 @@ class Budget:
         """Return the budget that ends once this share of the whole has passed."""
         return Budget(self.start, share * self.seconds)
 
-    def until_half_of_rest(self) -> "Budget":
-        """Return the budget of the first of two steps that are about as long."""
-        return Budget.from_now(self.left / 2)
-
     def for_sample(self, sampled_share: float) -> "Budget":
         """Return the part of a search that runs on this share of the rows."""
         return Budget.from_now(self.left * math.sqrt(sampled_share))

@@ -41,8 +41,14 @@ class MemberConfig:
     max_iter: int = 40
     tol: float = 1e-3
     n_shrinks: int = 0  # how often the features have been shrunk
-    n_runs: int = 0  # how often it has been trained further from its weights
+    # The configs of the earlier runs, each of which went on from the weights of the last.
+    earlier: tuple["MemberConfig", ...] = ()
     all_rows: bool = False  # of a table that is searched on a sample
+
+    @property
+    def n_runs(self) -> int:
+        """How often it has been trained further from its weights."""
+        return len(self.earlier)
 
     @property
     def family(self) -> "MemberConfig":
@@ -58,11 +64,7 @@ class MemberConfig:
     def on_all_rows(self) -> "MemberConfig":
         """Return how to go on from a sample's members, however those were stopped."""
         return replace(
-            self,
-            all_rows=True,
-            n_runs=0,
-            max_iter=MemberConfig.max_iter,
-            tol=MemberConfig.tol,
+            self, all_rows=True, max_iter=MemberConfig.max_iter, tol=MemberConfig.tol
         )
 
     def describe(self) -> str:

@@ -49,7 +49,7 @@ def next_shrinking(family: Family) -> Request | None:
     chain += [c for c in family if c.config.n_shrinks]
     last = chain[-1]
     has_stalled = len(chain) > 1 and not last.loss < _WORTH_A_STEP * chain[-2].loss
-    if has_stalled or last.config.n_shrinks == _MAX_SHRINKS:
+    if has_stalled or not last.members or last.config.n_shrinks == _MAX_SHRINKS:
         return None
     alpha, n_shrinks = last.config.alpha / _SHRUNK_ALPHA_STEP, last.config.n_shrinks + 1
     config = replace(last.config, alpha=alpha, n_shrinks=n_shrinks)
@@ -62,7 +62,7 @@ def next_run(family: Family) -> Request | None:
     if last.config.n_runs:
         has_fallen = last.loss < _WORTH_A_RUN * best_of(family[:-1]).loss
         has_paid = has_fallen or last.gain >= _RUN.least_gain
-        if not has_paid or last.config.n_runs == _MAX_RUNS:
+        if not (has_paid and last.members) or last.config.n_runs == _MAX_RUNS:
             return None
     parent = last if last.config.n_runs else best_of(family)
     config = replace(
@@ -70,6 +70,6 @@ def next_run(family: Family) -> Request | None:
         alpha=parent.config.alpha / _RUN_ALPHA_STEP,
         max_iter=_RUN_ITERATIONS,
         tol=_RUN_TOL,
-        n_runs=parent.config.n_runs + 1,
+        earlier=(*parent.config.earlier, parent.config),
     )
     return Request(config, parent=parent, trial=_RUN, rival=best_of(family))

@@ -9,7 +9,7 @@ from .._network.arrays import Array
 from .budget import Budget
 from .encoded import TableRows
 from .folds import CrossValidation
-from .members import MemberJob, shrunk_scale
+from .members import Member, MemberConfig, MemberJob, shrunk_scale
 from .model import Ensemble
 from .selection import Average, Pick, stacks_of, with_fewer_members
 from .targets import Targets
@@ -72,19 +72,37 @@ def _learn_anew(
 
     The folds have shrunk away whatever only those rows can teach.
     """
-    configs = [pick.config for pick in picks for _ in pick.members]
-    jobs = [MemberJob(config=c, rows=rows, seed=seed) for seed, c in enumerate(configs)]
-    members = workers.train(jobs, budget.until_half_of_rest())
-    jobs = [
-        replace(job, scale=shrunk_scale(member, job.config, rows))
-        for job, member in zip(jobs, members, strict=True)
-        if job.config.n_shrinks
-    ]
-    shrunk = iter(workers.train(jobs, budget))
-    final = (
-        next(shrunk) if c.n_shrinks else m for c, m in zip(configs, members, strict=True)
-    )
+    plans = [_steps_to(pick.config) for pick in picks for _ in pick.members]
+    members: dict[int, Member] = {}
+    n_steps = max(map(len, plans))
+    for step in range(n_steps):
+        if step and budget.is_spent():
+            break
+        jobs = {
+            seed: _job(plan[step], rows, seed, members.get(seed))
+            for seed, plan in enumerate(plans)
+            if step < len(plan)
+        }
+        share = Budget.from_now(budget.left / (n_steps - step))
+        members |= zip(jobs, workers.train(list(jobs.values()), share), strict=True)
+    final = iter(members.values())
     return [p._replace(members=[next(final) for _ in p.members]) for p in picks]
+
+
+def _steps_to(config: MemberConfig) -> list[MemberConfig]:
+    """Return a fresh start, a shrinking if there was any, and the longer runs."""
+    first, *runs = *config.earlier, config
+    return [first, first, *runs] if first.n_shrinks else [first, *runs]
+
+
+def _job(
+    config: MemberConfig, rows: TableRows, seed: int, last: Member | None
+) -> MemberJob:
+    job = MemberJob(config=config, rows=rows, seed=seed)
+    if last is None:
+        return job
+    start = last.thetas if config.n_runs else None
+    return replace(job, scale=shrunk_scale(last, config, rows), start=start)
 
 
 def _with_the_total_of_y(ensemble: Ensemble, rows: Encoded, targets: Targets) -> Ensemble:

@@ -18,7 +18,8 @@ _MAX_MIXED = 8
 _CLEAR_GAIN = 0.05
 # If y's spread is less than this share of its mean, ln y is as good as linear in it.
 _LEAST_SPREAD_FOR_LOG = 0.2
-_SMALL_SHARE = 0.01  # of the values above zero lie below a small one
+# This share of the values above zero lie below a small one, unless those are mere rounding.
+_SMALL_SHARE, _LEAST_SMALL = 0.01, 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +101,7 @@ class Targets:
 
     @property
     def dispersion(self) -> Array:
-        """(n_values,) the variance of y ÷ its mean, for a y that is never negative."""
+        """(n_values,) the variance of (y ÷ its mean), for a y that is never negative."""
         relative, s = self.relative(self.y()), self.sample_weight
         return np.asarray(np.square(relative - 1) @ s / s.sum())
 
@@ -190,7 +191,8 @@ def _small(y: Array) -> float:
     positive = y[y > 0] / (y.max() or 1)  # whose sum cannot overflow
     if not len(positive):
         return 1
-    return float(np.quantile(positive, _SMALL_SHARE) * len(y) / positive.sum())
+    small = np.quantile(positive, _SMALL_SHARE) * len(y) / positive.sum()
+    return max(float(small), _LEAST_SMALL)
 
 
 def with_mean_one(sample_weight: Array | None, n_rows: int) -> Array:

@@ -59,3 +59,30 @@ def test_a_column_that_is_mostly_zero_spends_its_knots_on_the_other_values():
     values = np.r_[np.zeros(9000), np.arange(1000.0, 2000)]
     knots = Knots.learn(0, "value", Column("numbers", values), everything(10_000)).knots
     assert np.count_nonzero((knots > 1000) & (knots < 2000)) >= 12
+
+
+@pytest.mark.parametrize("n_small", [60, 80])
+def test_a_new_level_counts_as_the_average_beside_one_that_is_most_rows(n_small):
+    X = pd.DataFrame({"shop": ["big"] * 600 + [f"s{i}" for i in range(n_small)] * 3})
+    y = 10 * (X.shop == "big") - 20 + np.random.default_rng(0).normal(size=len(X))
+    model = BPEnsembleRegressor(cv=2, random_state=0).fit(X, y)
+    assert model.predict([{"shop": "new"}])[0] == pytest.approx(y.mean(), abs=2.5)
+
+
+@pytest.mark.parametrize(
+    "weights", [np.exp(-3.0 * np.arange(280)), np.r_[1e18, np.ones(279)]]
+)
+def test_extreme_weights_give_finite_means(weights):
+    column = Column("numbers", np.arange(280.0) % 70)
+    encoding = TargetMeans.learn(0, "levels", column, everything(280))
+    y, parts = np.random.default_rng(0).normal(size=(1, 280)), np.arange(280) // 56
+    fitted, scores = encoding.fit(encoding.locate(column), y, weights, parts)
+    assert np.isfinite(fitted.target_means).all()
+    assert np.isfinite(scores).all()
+
+
+def test_a_y_that_is_mere_rounding_counts_as_zero_in_the_means():
+    X = pd.DataFrame({"shop": [f"s{i}" for i in range(70)] * 4})
+    y = np.tile(np.r_[[5e-324] * 3, np.zeros(7), np.arange(60.0)], 4)
+    model = BPEnsembleRegressor(loss="poisson", cv=4, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.9

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss
+from sklearn.model_selection import TimeSeriesSplit
 
 from sklearn_bp import BPEnsembleClassifier, BPEnsembleRegressor, load_model, save_model
 from sklearn_bp._ensemble import members, proposals, workers
@@ -146,3 +148,10 @@ def test_a_fit_that_is_cut_short_is_no_worse_than_guessing():
         model = BPEnsembleClassifier(random_state=0).fit(X[:200], y[:200])
     assert min(model.cv_results_["loss"][:-1]) > 0.75
     assert log_loss(y[200:], model.predict_proba(X[200:])) < 0.71
+
+
+def test_long_runs_are_kept_when_some_rows_were_in_no_training_fold():
+    X, y = make_friedman1(2400, n_features=8, noise=0.05, random_state=0)
+    model = fitted(X[:400], y[:400], cv=TimeSeriesSplit(2, test_size=50))
+    assert weight_of(model, "further") > 0.5
+    assert np.mean((model.predict(X[400:]) - y[400:]) ** 2) < 0.1
