@@ -37,8 +37,9 @@ def families_for(validation: CrossValidation, mean_duplicates: float) -> Familie
     """Return those that suit the table."""
     targets, large = validation.table.targets, is_large(validation)
     if isinstance(targets.head, ClassHead):
-        main = [replace(_DEEP, alpha=30 if large else 20), _PLAIN]
-        further = [replace(_SMOOTH, alpha=4)]
+        # A third layer finds more interactions of classes, but overfits noisy ones.
+        main = [replace(_DEEP, layers=(32, 32), alpha=30), _PLAIN]
+        further = [replace(_SMOOTH, alpha=4), replace(_DEEP, alpha=20)]
     elif targets.head.has_log_link:
         main, further = [_TANH, _PLAIN, _LINEAR], [_SMOOTH]
     else:

@@ -17,7 +17,7 @@ from .workers import Workers
 MAX_CANDIDATES = MAX_FAMILIES * (MAX_TRIES + 1) + 1
 # A table is noisy if this share of a constant's loss is left. Longer fits only overfit it.
 _NOISY = 0.55
-_NEW_LINK = Trial(share_of_folds=0.4, least_gain=0.003, most_loss=0)
+_NEW_FAMILY = Trial(share_of_folds=0.4, least_gain=0.003, most_loss=0)
 # Short of time, more rows are worth more than iterations beyond these.
 _HURRIED_ITERATIONS = 25
 
@@ -67,8 +67,8 @@ class Search:
         factor = chosen.config.alpha / leading[0].config.alpha
         requests = []
         for config in configs:
-            # A link shows its worth at once, but more layers only after a long run.
-            trial = _NEW_LINK if config.log_link else None
+            # A family without ramps shows its worth only after a long run.
+            trial = _NEW_FAMILY if config.ramps else None
             config = replace(config, alpha=factor * config.alpha)
             requests.append(Request(config, trial=trial, rival=leader))
         self._add_families(requests)

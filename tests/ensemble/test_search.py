@@ -125,7 +125,7 @@ def test_a_log_link_is_exported(prices):
 @pytest.mark.parametrize("shift", [-2, 1000])
 def test_no_log_link_is_tried_on_a_y_that_is_negative_or_far_from_zero(shift):
     X = normal(200, 2)
-    with patch("sklearn_bp._ensemble.search._NEW_LINK", None):
+    with patch("sklearn_bp._ensemble.search._NEW_FAMILY", None):
         model = fitted(X, np.exp(X[:, 0] / 2) + shift)
     assert not any("log link" in words for words in model.cv_results_["encoding"])
 
