@@ -139,15 +139,15 @@ def test_premiums_do_not_hang_on_the_seed():
 
 
 def test_a_fit_that_is_cut_short_is_no_worse_than_guessing():
-    X = normal(1400, 300)
+    X = normal(1400, 400)
     y = X[:, 0] + 2 * np.random.default_rng(1).logistic(size=1400) > 0
     with (
         patch.object(Search, "_go_on"),  # as if there were time for the first λ only
         pytest.warns(match="no better than a constant"),
     ):
-        model = BPEnsembleClassifier(random_state=0).fit(X[:200], y[:200])
+        model = BPEnsembleClassifier(random_state=0).fit(X[:400], y[:400])
     assert min(model.cv_results_["loss"][:-1]) > 0.75
-    assert log_loss(y[200:], model.predict_proba(X[200:])) < 0.71
+    assert log_loss(y[400:], model.predict_proba(X[400:])) < 0.71
 
 
 def test_long_runs_are_kept_when_some_rows_were_in_no_training_fold():

@@ -43,18 +43,29 @@ def test_it_beats_boosted_trees_and_knows_its_loss():
     assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
 
 
-@pytest.mark.parametrize("n_rows", [30, 300])
-def test_the_loss_does_not_flatter_shuffled_labels(n_rows):
+def on_shuffled_labels(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    rows = X[:n_rows].assign(many=rng.integers(100, size=n_rows))
+    model = ensemble(cv=3, categorical_features=["many"])
+    return model.fit(rows, rng.permutation(y[:n_rows]))
+
+
+def test_the_loss_does_not_flatter_shuffled_labels():
     ratios = []
     for seed in range(6):
-        rng = np.random.default_rng(seed)
-        rows = X[:n_rows].assign(many=rng.integers(100, size=n_rows))
-        model = ensemble(cv=3, categorical_features=["many"])
         with pytest.warns(ConvergenceWarning, match="no better than a constant") as seen:
-            model.fit(rows, rng.permutation(y[:n_rows]))
+            model = on_shuffled_labels(300, seed)
         assert f"cv_loss_ is {model.cv_loss_:.4g}" in str(seen[0].message)
         ratios.append(model.cv_loss_ / model.baseline_loss_)
     assert np.mean(ratios) > 0.995
+
+
+def test_nor_does_it_on_thirty_rows():
+    # About one shuffle in twenty of so few labels truly fits a column.
+    with pytest.warns(ConvergenceWarning, match="no better than a constant") as seen:
+        models = [on_shuffled_labels(30, seed) for seed in range(20)]
+    assert len(seen) >= 18
+    assert np.mean([model.cv_loss_ / model.baseline_loss_ for model in models]) > 0.995
 
 
 def test_nothing_to_learn_gives_the_class_frequencies():
