@@ -77,9 +77,8 @@ def test_the_climb_weakens_the_penalty_on_clean_data_and_strengthens_it_on_noisy
 
 
 @pytest.mark.usefixtures("_no_further")
-@patch("sklearn_bp._ensemble.proposals._STEP", None)  # so that none is dropped
 def test_shrinking_ignores_columns_of_noise():
-    X = normal(400, 25)
+    X = normal(400, 40)
     results = tried(X, X[:, 0] + abs(X[:, 1]))
     shrunk = results.encoding.str.contains("shrunk")
     assert results.loss[shrunk].min() < 0.5 * results.loss[~shrunk].min()
