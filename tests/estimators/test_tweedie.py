@@ -89,7 +89,7 @@ def test_the_ensembles_losses_are_scikit_learns(power):
 
 def test_a_forecast_has_the_deviance_of_its_backtest_and_quantiles():
     days = pd.DataFrame({"day": pd.date_range("2020", periods=600)})
-    t = spending(np.where(days.day.dt.weekday < 5, 4, 0.5))
+    t = spending(np.where(days.day.dt.day_of_week < 5, 4, 0.5))
     model = BPEnsembleRegressor(
         time_feature="day", quantiles=[0.1, 0.9], store_cv_predictions=True, **TWEEDIE
     ).fit(days, t)
