@@ -116,9 +116,8 @@ class Levels(Categorical, Unsupervised):
         if len(self.levels) <= FEW_LEVELS:
             return super().features(positions, ramps)
         # So many are left uncentred and taken as uncorrelated, to keep their map sparse.
-        share = np.bincount(positions.astype(np.intp), minlength=self.width) / len(
-            positions
-        )
+        counts = np.bincount(positions.astype(np.intp), minlength=self.width)
+        share = counts / len(positions)
         values = np.eye(self.width)
         if not share[-1]:
             values[-1] = share  # what training never saw counts as the average

@@ -68,9 +68,8 @@ def _prior_rows(sums: Array) -> Array:
     level_weights = weights.sum(axis=0)
     n_cells, n_levels = np.count_nonzero(weights), np.count_nonzero(level_weights)
     m = level_weights.sum()
-    spare = (
-        m - level_weights / (m or 1) @ level_weights
-    )  # 0 if one level has all the weight
+    # This is 0 if one level has all the weight.
+    spare = m - level_weights / (m or 1) @ level_weights
     if n_cells == n_levels or spare <= 1e-9 * m:
         return np.full(totals.shape[-1], _MOST_PRIOR)
 

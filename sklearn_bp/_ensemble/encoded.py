@@ -148,10 +148,8 @@ class TableRows:
         share = few.X.shape[0] / len(self.index)
         # A sample of little weight has missed the rows that matter most.
         if share < 1 and few.m > share * self.m / 2:
-            rows, moments = (
-                BlockRows([prepare(few)], architecture),
-                summary._replace(m=few.m),
-            )
+            rows = BlockRows([prepare(few)], architecture)
+            moments = summary._replace(m=few.m)
             samples.append(TrainingSet.known(rows, summary=moments, basis=basis))
         return TrainingSet.known(
             BlockRows(blocks, architecture), summary=summary, basis=basis, samples=samples

@@ -126,6 +126,12 @@ class MemberJob:
     start: list[Array] | None = None  # an earlier member's `thetas`; None is afresh
     test_slots: Sparse | None = None  # (n_test_rows, n_slots), to predict afterwards
 
+    def shrunk_by(self, member: "Member", *, keeps_weights: bool) -> "MemberJob":
+        """Shrink the features that the member hardly used. Start afresh, or from it."""
+        features = self.rows.features[self.config.ramps]
+        scale = features.shrunk_scale(member.thetas[0][:, 1:])
+        return replace(self, scale=scale, start=member.thetas if keeps_weights else None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Member:
@@ -215,11 +221,6 @@ def stack_of(
         networks = list(map(constraints.enforced, networks))
     log_unit = targets.mean_in_units if config.log_link else None
     return Stack.of(config.activation, weights, networks, log_unit)
-
-
-def shrunk_scale(member: Member, config: MemberConfig, rows: TrainingRows) -> Array:
-    """Return the `scale` that shrinks the features which the member hardly used."""
-    return rows.features[config.ramps].shrunk_scale(member.thetas[0][:, 1:])
 
 
 def _on_components(

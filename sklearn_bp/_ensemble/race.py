@@ -10,7 +10,7 @@ from .._network.arrays import Array
 from .budget import Budget
 from .candidates import Candidate, Request, Trial, predict_held_out
 from .folds import CrossValidation
-from .members import CONSTANT, Member, MemberJob, shrunk_scale, train_member
+from .members import CONSTANT, Member, MemberJob, train_member
 from .targets import Targets
 from .workers import Workers
 
@@ -140,10 +140,9 @@ class Race:
         member = parent.members[fold]
         if config.n_shrinks > parent.config.n_shrinks:
             # Starting afresh varies the members, and revives units that were lost.
-            return replace(job, scale=shrunk_scale(member, config, job.rows))
+            return job.shrunk_by(member, keeps_weights=False)
         if config.n_runs > parent.config.n_runs:
-            scale = shrunk_scale(member, config, job.rows)
-            return replace(job, scale=scale, start=member.thetas)
+            return job.shrunk_by(member, keeps_weights=True)
         return replace(job, scale=member.scale, start=member.thetas)
 
 

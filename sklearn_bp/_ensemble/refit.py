@@ -9,7 +9,7 @@ from .._network.arrays import Array
 from .budget import Budget
 from .encoded import TableRows
 from .folds import CrossValidation
-from .members import Member, MemberConfig, MemberJob, shrunk_scale
+from .members import Member, MemberConfig, MemberJob
 from .model import Ensemble
 from .selection import Average, Pick, stacks_of, with_fewer_members
 from .targets import Targets
@@ -99,10 +99,7 @@ def _job(
     config: MemberConfig, rows: TableRows, seed: int, last: Member | None
 ) -> MemberJob:
     job = MemberJob(config=config, rows=rows, seed=seed)
-    if last is None:
-        return job
-    start = last.thetas if config.n_runs else None
-    return replace(job, scale=shrunk_scale(last, config, rows), start=start)
+    return job if last is None else job.shrunk_by(last, keeps_weights=config.n_runs > 0)
 
 
 def _with_the_total_of_y(ensemble: Ensemble, rows: Encoded, targets: Targets) -> Ensemble:

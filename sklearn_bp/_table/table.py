@@ -55,6 +55,10 @@ class ColumnOptions:
     series_features: ColumnNames = None
     monotonic_cst: Monotonic = None
 
+    def is_coded(self, column: Column) -> bool:
+        """Tell whether the column's dtype makes it a category."""
+        return column.is_category and isinstance(self.categorical_features, str)
+
     def find_in(self, frame: Frame) -> tuple[set[int], ...]:
         """Return the columns that each option names, but for `monotonic_cst`."""
         _check_size(frame)
@@ -182,8 +186,7 @@ def _read_unnamed(
     """Read a column that no option names."""
     if column.kind == "gaps":
         return _Read(Ignored(), column, Role.IGNORED)
-    is_coded = column.is_category and isinstance(options.categorical_features, str)
-    amount = _read_amount(column, name, warn, is_coded=is_coded)
+    amount = _read_amount(column, name, warn, is_coded=options.is_coded(column))
     if amount is None:
         return _read_levels(column, name, isinstance(options.text_features, str), warn)
     if amount.column.kind == "numbers":
@@ -244,8 +247,7 @@ def _read_monotonic(
 ) -> _Read:
     if column.kind == "gaps":
         return _Read(Ignored(), column, Role.IGNORED)
-    is_coded = column.is_category and isinstance(options.categorical_features, str)
-    read = _read_amount(column, name, warn, is_coded=is_coded)
+    read = _read_amount(column, name, warn, is_coded=options.is_coded(column))
     if read is None or read.column.kind == "dates":
         kind = "dates" if read else "categories or text"
         raise ValueError(
