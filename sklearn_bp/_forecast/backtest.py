@@ -7,6 +7,7 @@ from .._ensemble.splitting import Splitter
 from .._ensemble.targets import Losses, Targets
 from .._inputs.splits import given_splits
 from .._network.arrays import Array
+from .._network.heads import Head
 from .._rows.base import sampled
 from .curves import LevelCurves
 from .model import TINY, Forecast, Places
@@ -48,7 +49,9 @@ def backtest(
         if had_begun.any() and splitter.groups is None:
             test = test[had_begun]
         for k, (panel, remainder) in enumerate(zip(panels, remainders, strict=True)):
-            result[test, k] = _predict(panel, remainder, index, place[train], place[test])
+            result[test, k] = _predict(
+                panel, remainder, index, place[train], place[test], targets.head
+            )
         tested.append(place[test])
         predictions.append(targets.in_network_units(result[test]))
         constants.append(targets.take(place[train]).constant(len(test)))
@@ -62,11 +65,18 @@ def backtest(
 
 
 def _predict(
-    panel: Panel, remainder: Array, index: SeriesIndex, train: Array, test: Array
+    panel: Panel,
+    remainder: Array,
+    index: SeriesIndex,
+    train: Array,
+    test: Array,
+    head: Head,
 ) -> Array:
     earlier = panel.take(train)
     smoothed = smooth(earlier, remainder[train])
     curves = LevelCurves.of(earlier, remainder[train], smoothed, index)
+    if head.has_log_link:
+        curves = curves.above_zero(panel)
     series = panel.series[test]
     level = curves.at(series, index.own_codes[series], panel.times[test])
     if panel.is_relative:

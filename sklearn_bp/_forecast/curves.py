@@ -1,6 +1,6 @@
 """What a model keeps of the smoothing: a broken line in time for each series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from .smoothing import Smoothed, smooth_past
 _PAST_KNOTS, _FUTURE_KNOTS = 128, 32
 _FURTHEST = 10  # spans of the training rows. By then every slope has died away.
 _BACKFITS = 5
+_FLOOR = 0.01  # of a series' mean, or of its least value above zero if that is less
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +55,21 @@ class LevelCurves:
         codes = index.own_codes[absent, np.newaxis]
         curves.levels[absent] = curves.at(np.array(panel.n_series), codes, curves.knots)
         return curves
+
+    def above_zero(self, panel: Panel) -> Self:
+        """Give each level a floor, far below the series' own values.
+
+        Under a log link, a forecast of 0 has an infinite loss if the series comes back.
+        """
+        is_positive = panel.y > 0
+        if not is_positive.any():
+            return self
+        smallest = panel.mean_by_series(panel.y)
+        np.minimum.at(smallest, panel.series[is_positive], panel.y[is_positive])
+        smallest = np.append(smallest, 0)  # for a new series
+        smallest[smallest == 0] = smallest[smallest > 0].min()
+        floors = _FLOOR * smallest[:, np.newaxis]
+        return replace(self, levels=np.maximum(self.levels, floors))
 
     def at(self, series: Array, codes: Array, times: Array) -> Array:
         """Return the rows' levels. The arguments broadcast, as in `Places`."""

@@ -106,6 +106,8 @@ def fit_forecast(
         as_at_the_end = known + smoothed(usual[k], change, window)
         levels = smooth(panel, as_at_the_end)
         curves = LevelCurves.of(panel, known, levels, index)
+        if task.head.has_log_link:
+            curves = curves.above_zero(panel)
         all_spreads = np.append(remainder.spreads, np.median(remainder.spreads))
         outputs.append(OutputForecast(curves=curves, spreads=all_spreads, seasons=seasons))
         for_backtest.append(as_at_the_end)

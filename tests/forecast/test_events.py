@@ -35,6 +35,18 @@ def test_a_series_that_has_stopped_stays_at_zero_and_the_others_go_on(stop):
     assert_allclose(forecast(y, X, 400), [0, 100] * 30, rtol=0.03, atol=1e-9)
 
 
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+@pytest.mark.parametrize("first", [0, 120])
+def test_a_series_that_comes_back_does_not_swamp_the_deviance(loss, first):
+    X = dates(230).loc[T.repeat(6)].assign(shop=list("abcdef") * 230)
+    means = np.outer(np.ones(230), [5, 1, 10, 30, 100, 300])
+    means[first:220, 0] = 0
+    y = np.random.default_rng(0).poisson(means).ravel()
+    model = forecaster(loss=loss, store_cv_predictions=True).fit(X, y)
+    assert model.cv_loss_ < 0.5 * model.baseline_loss_
+    assert 0 < model.cv_predictions_[-6] < 0.02
+
+
 def test_a_pause_is_fitted_as_zero_and_does_not_widen_the_range():
     model = forecaster(quantiles=[0.05, 0.95]).fit(dates(200), (Y * (T >= 150))[:200])
     assert model.predict(dates(140)).max() < 1e-9
