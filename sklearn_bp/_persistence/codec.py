@@ -14,6 +14,7 @@ from .._estimators.network.classifier import BPClassifier
 from .._estimators.network.regressor import BPRegressor
 from .._formats import FORMATS, STAMP, VERSION
 from .._network.arrays import Array
+from .._table.signs import by_name
 from .schema import check_names
 
 ESTIMATORS: dict[str, Any] = {
@@ -66,7 +67,7 @@ class JsonWriter:
         parameters, attributes = {}, {}
         state = model.__getstate__()
         for key in vars(model):
-            value = state[key]
+            value = _without_pandas(key, state[key])
             if key in FORMATS[VERSION][kind].attributes:
                 attributes[key] = self.encode(value, f"{name}.{key}")
             elif key in defaults and _can_store(value):
@@ -76,6 +77,15 @@ class JsonWriter:
                 if key in defaults:
                     parameters[key] = self.encode(defaults[key])
         return {"class": kind, "parameters": parameters, "attributes": attributes}
+
+
+def _without_pandas(key: str, value: Any) -> Any:
+    """Turn a pandas Series or Index into the dict or the list that means the same."""
+    if isinstance(value, np.ndarray) or getattr(value, "ndim", None) != 1:
+        return value
+    if key == "monotonic_cst":
+        return by_name(value) or list(value)
+    return list(value)
 
 
 def _can_store(value: object) -> bool:

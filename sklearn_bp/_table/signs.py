@@ -13,14 +13,18 @@ from .frame import Frame
 Monotonic: TypeAlias = Mapping[str, int] | Sequence[int] | Array | None
 
 
+def by_name(given: object) -> dict[str, int]:
+    """Return a pandas Series as a dict if its labels are names, and else an empty one."""
+    labelled: dict[str, int] = getattr(given, "to_dict", dict)()
+    return labelled if any(isinstance(label, str) for label in labelled) else {}
+
+
 def read_signs(given: Monotonic, frame: Frame) -> Array:
     """Return the (n_columns,) signs. The values were checked with the other parameters."""
     names = frame.names
     if given is None:
         return np.zeros(len(names), int)
-    labelled: dict[str, int] = getattr(given, "to_dict", dict)()  # a pandas Series
-    if any(isinstance(label, str) for label in labelled):
-        given = labelled
+    given = by_name(given) or given
     if not isinstance(given, Mapping):
         if len(given) != len(names):
             raise ValueError(

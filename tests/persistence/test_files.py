@@ -296,3 +296,23 @@ def test_a_damaged_header_is_refused_or_still_predicts(scratch, name, value, dat
         rows = pd.DataFrame(X, columns=model.feature_names_in_)
         assert np.isfinite(model.predict_proba(rows)).all()
         assert len(model.predict(rows)) == 150
+
+
+def test_settings_that_are_pandas_objects_are_stored(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=100), "b": rng.integers(3, size=100)})
+    model = BPEnsembleRegressor(
+        monotonic_cst=pd.Series({"b": 0, "a": 1}),
+        categorical_features=X.dtypes == "int64",
+        text_features=X.columns[:0],
+        quantiles=pd.Series([0.2, 0.8]),
+        cv=2,
+        random_state=0,
+    )
+    save_model(model.fit(X, X.a + X.b), tmp_path / "model.npz")
+    again = load_model(tmp_path / "model.npz")
+    assert again.monotonic_cst == {"a": 1, "b": 0}
+    assert again.categorical_features == [False, True]
+    assert (
+        again.fit(X, X.a + X.b).predict_quantiles(X) == model.predict_quantiles(X)
+    ).all()
