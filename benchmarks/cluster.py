@@ -13,7 +13,6 @@ import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 from distributed import Client
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
@@ -95,26 +94,6 @@ def scaling():
         "client grows",
     ]
     return table(header, rows)
-
-
-def parquet(n_files=50, rows_per_file=100_000, limit=800e6):
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(n_files):
-            X, y = datasets.tall(rows_per_file, seed)
-            frame = pd.DataFrame(X).add_prefix("x").assign(label=y)
-            frame.to_parquet(Path(folder) / f"{seed}.parquet")
-        size = sum(path.stat().st_size for path in Path(folder).iterdir())
-        model = BPClassifier(alpha=0.3, max_iter=10, random_state=0)
-        with _client(memory_limit=limit):
-            frame = dd.read_parquet(folder)
-            spent = timed(model.fit, frame.drop(columns="label"), frame["label"])
-    X, y = datasets.tall(rows_per_file, n_files)
-    score = model.score(pd.DataFrame(X).add_prefix("x"), y)
-    return (
-        f"{n_files * rows_per_file:,} rows in {size / 1e9:.1f} GB of Parquet files, on two "
-        f"workers limited to {limit / 1e9:.1f} GB each: {model.n_iter_} iterations took "
-        f"{spent:.0f} s, set-up included, and reached a held-out accuracy of {score:.1%}."
-    )
 
 
 def _hashed(n_rows, n_tested):

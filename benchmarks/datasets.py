@@ -1,38 +1,24 @@
-"""The benchmarks' data: Debian's copies where they are installed, else OpenML's."""
+"""Arrays of numbers for the timings of one network."""
 
 import gzip
-import warnings
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import rdata
 from scipy import sparse
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import LabelEncoder, scale
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")  # dataset-fashion-mnist
-MLBENCH = Path("/usr/lib/R/site-library/mlbench/data")  # r-cran-mlbench
+from . import tables
+
+# From Debian's dataset-fashion-mnist. Without that, it is fetched from OpenML.
+FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 BUNDLED = {
     "iris": datasets.load_iris,
-    "wine": datasets.load_wine,
     "breast cancer": datasets.load_breast_cancer,
     "digits": datasets.load_digits,
-}
-# name: (name in mlbench, its label column, name on OpenML)
-UCI = {
-    "letter": ("LetterRecognition", "lettr", "letter"),
-    "satellite": ("Satellite", "classes", "satimage"),
-    "vehicle": ("Vehicle", "Class", "vehicle"),
-    "sonar": ("Sonar", "Class", "sonar"),
-    "ionosphere": ("Ionosphere", "Class", "ionosphere"),
-    "glass": ("Glass", "Type", "glass"),
-    "diabetes": ("PimaIndiansDiabetes", "diabetes", "diabetes"),
-    "dna": ("DNA", "Class", "dna"),
-    "shuttle": ("Shuttle", "Class", "shuttle"),
 }
 
 
@@ -44,7 +30,7 @@ def load(name):
     elif name == "fashion":
         X, y = _fashion()
     else:
-        X, y = _uci(*UCI[name])
+        X, y = tables.load(name)
     return np.array(X, dtype=float, order="C"), LabelEncoder().fit_transform(y)
 
 
@@ -54,11 +40,6 @@ def standardised(name):
     return scale(X), y
 
 
-def _openml(name):
-    X, y = datasets.fetch_openml(name, version=1, return_X_y=True, as_frame=False)
-    return X.toarray() if sparse.issparse(X) else X, y
-
-
 def _fashion(n_rows=10_000):
     if FASHION.exists():
         images = gzip.decompress((FASHION / "train-images-idx3-ubyte.gz").read_bytes())
@@ -66,17 +47,10 @@ def _fashion(n_rows=10_000):
         X = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784)
         y = np.frombuffer(labels, np.uint8, offset=8)
     else:
-        X, y = _openml("Fashion-MNIST")
+        X, y = datasets.fetch_openml(
+            "Fashion-MNIST", version=1, return_X_y=True, as_frame=False
+        )
     return X[:n_rows], y[:n_rows]
-
-
-def _uci(mlbench_name, label, openml_name):
-    if not MLBENCH.exists():
-        return _openml(openml_name)
-    with warnings.catch_warnings(action="ignore"):  # the files name no encoding
-        frame = rdata.read_rda(MLBENCH / f"{mlbench_name}.rda")[mlbench_name]
-    y = frame.pop(label).astype(str)
-    return frame.astype(object).apply(pd.to_numeric), y
 
 
 def text_like(n_rows=5_000, n_words=50_000, n_topics=10, length=150):

@@ -57,6 +57,29 @@ def _computers():
     return _from_r("Ecdat", "Computers", trend="time", price="y").drop(columns="ads")
 
 
+def _quarterly(item, series, time, target):
+    rows = _from_r("fpp3", item, **{series: "series", target: "y"})
+    quarters = pd.PeriodIndex(rows[time].str.replace(" ", ""), freq="Q")
+    return rows[["series", "y"]].assign(time=quarters.to_timestamp())
+
+
+def _crime():
+    states = _from_r("AER", "Guns", state="series", year="time", violent="y")
+    return states[["series", "time", "y"]]
+
+
+def _departures():
+    kinds = _from_r("fpp2", "departures")
+    kinds["time"] = pd.date_range("1976", periods=len(kinds), freq="MS")
+    return kinds.melt("time", var_name="series", value_name="y")
+
+
+def _demand():
+    load = _from_r("fpp2", "elecdemand", Demand="y")
+    load["time"] = pd.date_range("2014", periods=len(load), freq="30min")
+    return load[["time", "y", "WorkDay"]]
+
+
 class Task(NamedTuple):
     """The counts are of periods."""
 
@@ -67,7 +90,7 @@ class Task(NamedTuple):
 
 
 _STATIONS = "Austin", "Belmont", "Harlem", "temp", "Cubs_Home"
-TASKS = {
+TUNING = {
     "sales": Task(partial(_texas, "sales"), 36, 6, 12),
     "sales, 2 years": Task(partial(_texas, "sales"), 24, 6, 12),
     "employment": Task(_employment, 36, 6, 12),
@@ -83,6 +106,20 @@ TASKS = {
     ),
     "computers": Task(_computers, 26, 9, 1),
 }
+# Nothing may be tuned on these. They were chosen, and first run, after all the tuning.
+FRESH = {
+    "lodging": Task(
+        partial(_quarterly, "aus_accommodation", "State", "Date", "Takings"), 60, 8, 4
+    ),
+    "arrivals": Task(
+        partial(_quarterly, "aus_arrivals", "Origin", "Quarter", "Arrivals"), 60, 8, 4
+    ),
+    "crime": Task(_crime, 19, 4, 1),
+    "departures": Task(_departures, 120, 18, 12),
+    "demand": Task(_demand, 2688, 336, 336),
+    "generation": Task(partial(_evenly_spaced, "usmelec", "MS"), 120, 18, 12),
+}
+TASKS = TUNING | FRESH
 
 
 def split(name):

@@ -1,14 +1,15 @@
-"""Forecasts beside exponential smoothing and the seasonal naive forecast."""
+"""Forecasts beside exponential smoothing, boosted trees and the seasonal naive forecast."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gmean
 
 from sklearn_bp import BPEnsembleRegressor
 
-from .forecast_tables import TASKS, split
+from . import peers, scores
+from .forecast_tables import FRESH, TASKS, TUNING, split
 from .measure import in_new_process, on_each_core, peak_growth, table
 from .work import fit_alone
 
@@ -27,7 +28,7 @@ def _last_season(y, task):
 
 
 def _evaluate(name):
-    """Return the count of series, the three RMSSEs, our coverage and our seconds."""
+    """Return the count of series, the four RMSSEs, our coverage and our seconds."""
     past, future = split(name)
     history = past.groupby(["time", "series"]).y.mean().unstack()
     step_sizes = np.sqrt((history.diff() ** 2).mean())
@@ -42,34 +43,43 @@ def _evaluate(name):
         return ahead.loc[list(zip(future.time, future.series, strict=True))].to_numpy()
 
     model = BPEnsembleRegressor(time_feature="time", quantiles=[0.05, 0.95], random_state=0)
+    trees = peers.skrub_pipeline(classes=False)
     seconds = fit_alone(model, past.drop(columns="y"), past.y)
+    fit_alone(trees, past.drop(columns="y"), past.y)
     X = future.drop(columns="y")
     inside = future.y.between(*model.predict_quantiles(X).T).mean()
-    forecasts = model.predict(X), each_series(_ets), each_series(_last_season)
+    forecasts = [
+        model.predict(X),
+        each_series(_ets),
+        trees.predict(X),
+        each_series(_last_season),
+    ]
     return history.shape[1], *map(rmsse, forecasts), inside, seconds
 
 
-def compare():
-    results = np.array(on_each_core(_evaluate, list(TASKS)))
-    scores, inside, seconds = results[:, 1:4], results[:, 4], results[:, 5]
-
-    def cells(scores, inside, seconds):
-        marked = [f"**{s:.2f}**" if s == scores.min() else f"{s:.2f}" for s in scores]
-        return [*marked, f"{inside:.0%}", f"{seconds:.1f} s"]
-
+def _compare(names):
+    results = np.array(on_each_core(_evaluate, names))
+    n_series, errors = results[:, 0], results[:, 1:5]
+    inside, seconds = results[:, 5], results[:, 6]
     rows = [
-        [name, f"{results[k, 0]:.0f}", *cells(scores[k], inside[k], seconds[k])]
-        for k, name in enumerate(TASKS)
+        [
+            f"{name} ({n_series[k]:.0f})",
+            *scores.cells(errors[k], digits=2),
+            f"{inside[k]:.0%}",
+            f"{seconds[k]:.1f} s",
+        ]
+        for k, name in enumerate(names)
     ]
-    rows.append(["mean", "", *cells(gmean(scores), inside.mean(), gmean(seconds))])
-    header = ["table", "series", "sklearn_bp", "ETS", "seasonal naive", "inside", "our fit"]
-    ratios = scores[:, :1] / scores[:, 1:]
+    rows += [[*row, "", ""] for row in scores.summary(errors)]
+    models = ["our ensemble", "ETS", "skrub", "seasonal naive"]
     return (
-        f"{table(header, rows)}\n\n"
-        f"We have {gmean(ratios[:, 0]):.2f} of the error of ETS, and at worst "
-        f"{ratios[:, 0].max():.2f}. Against the seasonal naive forecast those are "
-        f"{gmean(ratios[:, 1]):.2f} and {ratios[:, 1].max():.2f}."
+        f"{table(['table (series)', *models, 'inside', 'our fit'], rows)}\n\n"
+        f"On average, {inside.mean():.1%} of the rows are inside our 90% range."
     )
+
+
+fresh = partial(_compare, list(FRESH))
+tuning = partial(_compare, list(TUNING))
 
 
 def _fit_many(n_series, n_months):

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 
 
 class _CatBoost(BaseEstimator):
@@ -51,6 +52,27 @@ class FewLevels(TransformerMixin, BaseEstimator):
     def transform(self, X):
         kept = self.levels_.items()
         return X.assign(**{name: X[name].cat.set_categories(list(k)) for name, k in kept})
+
+
+class QuantileTrees(BaseEstimator):
+    """HistGradientBoosting with the pinball loss, once for each quantile."""
+
+    def __init__(self, quantiles):
+        self.quantiles = quantiles
+
+    def fit(self, X, y):
+        options = {"max_iter": 500, "early_stopping": True, "random_state": 0}
+        self.models_ = [
+            make_pipeline(
+                FewLevels(),
+                HistGradientBoostingRegressor(loss="quantile", quantile=level, **options),
+            ).fit(X, y)
+            for level in self.quantiles
+        ]
+        return self
+
+    def predict_quantiles(self, X):
+        return np.sort([model.predict(X) for model in self.models_], axis=0).T
 
 
 def skrub_pipeline(classes, loss="squared_error"):
@@ -109,8 +131,6 @@ class CatBoostFolds(BaseEstimator):
 
     def predict_proba(self, X):
         return np.mean([m.predict_proba(self._prepared(X)) for m in self.models_], axis=0)
-
-    predict_quantiles = predict
 
     @staticmethod
     def _prepared(X):

@@ -28,18 +28,6 @@ CASES = [
     ("fashion", 25),
     ("fashion", 100),
 ]
-# Not among the cases above, to show how far the result carries.
-FURTHER_CASES = [("satellite", 50), ("vehicle", 25), ("dna", 50), ("shuttle", 25)]
-SMALL = [
-    "breast cancer",
-    "iris",
-    "wine",
-    "sonar",
-    "ionosphere",
-    "diabetes",
-    "glass",
-    "vehicle",
-]
 
 OURS, OURS_32 = "BPClassifier", "BPClassifier, float32"
 NUMPY = "BPClassifier, numpy pass"
@@ -265,30 +253,24 @@ def speed():
     )
 
 
-def further():
-    return report(run_cases(FURTHER_CASES, [OURS])[0], [(OURS, MLP_1)])
+def fresh():
+    warm_up([OURS])
+    results = {}
+    for name in tables.FRESH:
+        X, y, *_ = next(tables.splits_as_numbers(name))
+        y = scale(y) if name in tables.QUANTITIES else y
+        results[f"{name} (100)"] = race(X, y, 100, [OURS], n_seeds=3)[0]
+    gains = np.array([times[MLP_1] / times[OURS] for times in results.values()])
+    text = report(results, [(OURS, MLP_1)])
+    return (
+        f"{text.replace(OURS, 'our network').replace(MLP, 'MLP')}\n\n"
+        f"The median is {np.median(gains):.1f}×, and we arrive first on "
+        f"{np.sum(gains > 1)} of {len(gains)}."
+    )
 
 
 def relu():
     return report(run_cases(CASES, [OURS], "relu")[0], [(OURS, MLP_1)])
-
-
-def relu_seeds(n_seeds=15):
-    """Race many seeds on small data, where the start decides which minimum is found."""
-    warm_up([OURS])
-    ratios = np.empty((len(SMALL), n_seeds))
-    for index, seed in np.ndindex(ratios.shape):
-        X, y = datasets.standardised(SMALL[index])
-        with threadpool_limits(1, "blas"):
-            theirs, target = set_target(X, y, 25, "relu", seed)
-        ours = run_ours(X, y, 25, "relu", seed, target)
-        ratios[index, seed] = theirs.time_to(target) / ours.time_to(target)
-    medians = np.median(ratios, axis=1)
-    return (
-        f"With 25 relu units on {len(SMALL)} sets of under 1,000 rows, the median gain "
-        f"over {n_seeds} seeds runs from {medians.min():.1f}× to {medians.max():.1f}×, and "
-        f"{np.mean(ratios == 0):.0%} of runs end in a local minimum above the target."
-    )
 
 
 def tall():
@@ -300,16 +282,6 @@ def tall():
     return report({"1,000,000 × 50 (25)": times}, [(OURS, MLP_1)]) + (
         f"\n\nIterations on all the rows: {ours}. MLPClassifier takes {theirs} passes."
     )
-
-
-def regression():
-    results = {}
-    for name in ("concrete", "deliveries", "hotel"):
-        X, y, *_ = next(tables.splits(name))
-        X, y = tables.to_numbers().fit_transform(X), scale(y)
-        results[f"{name} (100)"] = race(X, y, 100, [OURS], n_seeds=3)[0]
-    text = report(results, [(OURS, MLP_1)])
-    return text.replace("Classifier", "Regressor")
 
 
 def wide():

@@ -1,49 +1,15 @@
-"""How well a fit uses the processor, and how much memory it takes."""
+"""How much memory one network takes."""
 
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sklearn_bp import BPClassifier
-from sklearn_bp._network.activations import ACTIVATIONS
-from sklearn_bp._network.heads import Sigmoids
-from sklearn_bp._network.network import Architecture
-from sklearn_bp._network.parameters import count_weights
-from sklearn_bp._rows.local import LocalRows
-from sklearn_bp._rows.threads import borrowing_threads
-from sklearn_bp._training.training_set import TrainingSet
 
 from . import datasets
-from .measure import fastest, in_new_process, peak_growth, seconds, table, timed
-
-
-def peak():
-    """One gradient's matrix products per second, against a large square product."""
-    rng, rows = np.random.default_rng(0), []
-    for dtype in map(np.dtype, ["float64", "float32"]):
-        square = rng.standard_normal((3000, 3000)).astype(dtype)
-        best = 2 * len(square) ** 3 / fastest(np.matmul, square, square)
-        for name in ("fashion", "letter"):
-            X, y = datasets.standardised(name)
-            d, units, K = sizes = (X.shape[1], 100, y.max() + 1)
-            architecture = Architecture(sizes, ACTIVATIONS["logistic"], Sigmoids())
-            data = TrainingSet(LocalRows(X.astype(dtype), y, None, architecture))
-            objective = data.objective(1, dtype)
-            weights = rng.normal(scale=0.05, size=count_weights(sizes))
-            spent, bare = (
-                borrowing_threads(fastest)(J.cost_and_gradient, weights, calls=10)
-                for J in (objective, replace(objective, fuse=False))
-            )
-            # Forward and gradient in both layers, and δ through the second.
-            work = 2 * len(X) * (2 * d * units + 3 * units * K)
-            shares = (f"{work / time / best:.0%}" for time in (spent, bare))
-            rows.append(
-                [f"{name} (100), {dtype}", seconds(spent), f"{best / 1e9:.0f}", *shares]
-            )
-    return table(["data", "one gradient", "peak GFLOP/s", "share", "numpy pass's"], rows)
+from .measure import in_new_process, peak_growth, seconds, table, timed
 
 
 def _growth(folder, method, mmap_mode):

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from sklearn_bp import BPEnsembleClassifier, save_model
 
 from . import peers, tables
-from .ensembles import CLASSIFIERS, REGRESSORS
+from .ensembles import CATBOOST, CLASSIFIERS, ENSEMBLE, REGRESSORS
 from .measure import (
     fastest,
     in_new_process,
@@ -29,7 +29,7 @@ SERVED = ["credit", "churn", "hpc", "spambase", "phoneme", "concrete", "wage", "
 
 
 def mixed(n_rows):
-    """Return 20 columns of numbers with gaps and 10 of categories, and two classes."""
+    """Return 20 columns of numbers and 10 of categories, and two classes."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(n_rows, 20))).add_prefix("x")
     score = X.x0 * X.x1 + np.sin(2 * X.x2) + (X.x3 > 1) + rng.logistic(size=n_rows)
@@ -90,7 +90,7 @@ def _serve(name):
     X, y, X_test, _ = next(tables.splits(name))
     models = REGRESSORS if name in tables.REGRESSION else CLASSIFIERS
     method = "predict" if name in tables.REGRESSION else "predict_proba"
-    ours, theirs = (clone(model).fit(X, y) for model in list(models.values())[:2])
+    ours, theirs = (clone(models[key]).fit(X, y) for key in (ENSEMBLE, CATBOOST))
     many = X_test.sample(20_000, replace=True, random_state=0)
     prepared = peers.without_gaps_in_categories(many)
 

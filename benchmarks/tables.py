@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit, train_test_split
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
@@ -19,6 +19,10 @@ from threadpoolctl import threadpool_limits
 # Added to every score, so that a nearly solved table does not rule a ratio.
 FLOOR = 0.01
 
+# Columns that would give the target away.
+_AFTER_THE_PITCH = ["Outcome", "Class", "Result", "ABEvent"]
+_OF_MILEAGE = ["city_mpg", "hwy_mpg", "guzzler"]
+_OF_RATINGS = [f"r{stars}" for stars in range(1, 11)]
 _AFTER_THE_RATE = [
     *["installment", "grade", "sub_grade", "loan_status", "balance", "paid_total"],
     *["paid_principal", "paid_interest", "paid_late_fees"],
@@ -53,31 +57,34 @@ _FROM_R = {
     "babies": ("openintro", "ncbirths", "weight", ["lowbirthweight"]),
     "loans": ("openintro", "loans_full_schema", "interest_rate", _AFTER_THE_RATE),
     "cars": ("modeldata", "car_prices", "Price", []),
-    "cells": ("modeldata", "cells", "class", ["case"]),
-    "telco": ("modeldata", "wa_churn", "churn", []),
-    "alzheimer": ("modeldata", "ad_data", "Class", []),
-    "insured": ("AER", "HealthInsurance", "insurance", []),
-    "cut": ("ggplot2", "diamonds", "cut", []),
-    "price": ("ggplot2", "diamonds", "price", []),
-    "cps": ("AER", "CPS1988", "wage", []),
+    "arrests": ("carData", "Arrests", "released", []),
+    "election": ("carData", "BEPS", "vote", []),
+    "crashes": ("DAAG", "nassCDS", "dead", ["injSeverity", "caseid", "weight"]),
+    "taxi": ("modeldata", "taxi", "tip", []),
+    "caravan": ("ISLR", "Caravan", "Purchase", []),
+    "swings": ("Stat2Data", "Kershaw", "Swing", [*_AFTER_THE_PITCH, "Time"]),
+    "saratoga": ("mosaicData", "SaratogaHouses", "price", []),
+    "mileage": ("openintro", "epa2021", "comb_mpg", [*_OF_MILEAGE, "release_date"]),
+    "movies": ("ggplot2movies", "movies", "rating", [*_OF_RATINGS, "title"]),
+    "rain": ("crch", "RainIbk", "rain", []),
+    "rice": ("plm", "RiceFarms", "goutput", ["noutput", "id"]),
+    "incomes": ("stevedata", "gss_wages", "realrinc", []),
 }
-OPEN = [
+CLASSES = [
     *["credit", "churn", "hpc", "attrition", "lending", "hmda", "german", "spambase"],
-    *["phoneme", "segment", "vehicle", "pima", "sonar", "splice"],
+    *["phoneme", "segment", "vehicle", "pima", "sonar", "cards", "juice", "remote"],
+    *["votes", "email", "splice"],
 ]
-LARGE = ["flights", "diamonds", "letter"]
-REGRESSION = ["concrete", "ames", "deliveries", "wage", "hotel"]
+REGRESSION = [
+    *["concrete", "deliveries", "wage", "sacramento", "colleges", "babies", "loans"],
+    *["cars", "hotel", "ames"],
+]
+LARGE = ["letter", "flights", "diamonds"]
 # Nothing may be tuned on these. They were chosen, and first run, after all the tuning.
-FRESH_CLASSES = ["cards", "juice", "remote", "votes", "email"]
-FRESH_QUANTITIES = ["sacramento", "colleges", "babies", "loans", "cars"]
-QUANTITIES = [*REGRESSION, *FRESH_QUANTITIES, "price", "cps"]
-TIDY = [
-    *OPEN,
-    *["cells", "telco", "remote", "alzheimer", "email", "juice", "insured", "cut", "crx"],
-    *["contraceptive", "magic", "satimage", "ionosphere", "chess"],
-    *REGRESSION,
-    *["price", "sacramento", "colleges", "cars", "cps"],
-]
+FRESH_CLASSES = ["arrests", "election", "crashes", "taxi", "caravan", "swings"]
+FRESH_QUANTITIES = ["saratoga", "mileage", "movies", "rain", "rice", "incomes"]
+FRESH = FRESH_CLASSES + FRESH_QUANTITIES
+QUANTITIES = REGRESSION + FRESH_QUANTITIES
 
 
 @cache
@@ -116,21 +123,6 @@ def splits(name):
         yield X.iloc[train], y[train], X.iloc[test], y[test]
 
 
-def tidy_split(name):
-    """Return X and y of up to 4,000 training rows, and of up to 6,000 test rows."""
-    X, y = load(name)
-    n_train = min(int(0.6 * len(y)), 4_000)
-    X, X_test, y, y_test = train_test_split(
-        X,
-        y,
-        train_size=n_train,
-        test_size=min(len(y) - n_train, 6_000),
-        stratify=None if name in QUANTITIES else y,
-        random_state=1,
-    )
-    return X, y, X_test, y_test
-
-
 def to_numbers():
     """Return the preparation for models that take only numbers."""
     one_hot = OneHotEncoder(
@@ -141,6 +133,13 @@ def to_numbers():
         remainder=SimpleImputer(strategy="median", add_indicator=True),
     )
     return make_pipeline(columns, StandardScaler())
+
+
+def splits_as_numbers(name):
+    """Yield the `splits`, with X prepared by `to_numbers`."""
+    for X, y, X_test, y_test in splits(name):
+        numbers = to_numbers().fit(X)
+        yield numbers.transform(X), y, numbers.transform(X_test), y_test
 
 
 def held_out_loss(model, X, y):

@@ -1,4 +1,4 @@
-"""The ensembles' quantiles, explanations and importances."""
+"""The ensembles' quantiles and explanations."""
 
 import math
 import warnings
@@ -7,33 +7,26 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
-from sklearn.base import clone
 from sklearn.metrics import mean_pinball_loss
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPEnsembleClassifier, BPEnsembleRegressor
 
-from . import peers, tables, work_tables
+from . import peers, tables
 from .measure import fastest, on_each_core, table, timed
 from .work import fit_alone
 
 LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]
-# CatBoost's MultiQuantile takes minutes a table, so it runs on these alone.
-WITH_PEER = ["concrete", "ames", "deliveries", "wage"]
 EXPLAINED = ["concrete", "wage", "pima", "phoneme", "hpc"]
 LOANS, BACKGROUNDS = ["credit", "hmda", "german"], [24, 100, 1000]
 
 
 def _first_split(name):
-    return (
-        work_tables.split(name) if name in work_tables.COUNTS else next(tables.splits(name))
-    )
+    return next(tables.splits(name))
 
 
 def _model(name):
-    if name in work_tables.COUNTS:
-        return BPEnsembleRegressor(loss="poisson", random_state=0)
-    kind = BPEnsembleRegressor if name in tables.REGRESSION else BPEnsembleClassifier
+    kind = BPEnsembleRegressor if name in tables.QUANTITIES else BPEnsembleClassifier
     return kind(random_state=0)
 
 
@@ -57,35 +50,23 @@ def judge_quantiles(model, X, y, X_test, y_test):
 
 
 def _quantiles_of(name):
-    data, theirs = _first_split(name), [np.nan] * 4
+    data = _first_split(name)
     plain = fit_alone(_model(name), *data[:2])
     *ours, seconds = judge_quantiles(_model(name).set_params(quantiles=LEVELS), *data)
-    if name in WITH_PEER:
-        loss = "MultiQuantile:alpha=" + ",".join(map(str, LEVELS))
-        theirs = judge_quantiles(peers.CatBoostFolds(loss), *data)
-    return *ours, seconds / plain, *theirs[:3]
+    *theirs, _ = judge_quantiles(peers.QuantileTrees(LEVELS), *data)
+    return *ours, seconds / plain, *theirs
 
 
 def quantiles():
-    names = [*tables.REGRESSION, *work_tables.COUNTS]
-    results = np.array(on_each_core(_quantiles_of, names))
-    rows = dict(zip(names, results, strict=True))
-    for label, some in [("mean of the first four", results[:4]), ("mean of all", results)]:
-        rows[label] = np.where([1, 0, 0, 1, 1, 0, 0], gmean(some), some.mean(axis=0))
+    results = np.array(on_each_core(_quantiles_of, tables.FRESH_QUANTITIES))
     forms = [".3f", ".1%", ".1%", ".2f", ".3f", ".1%", ".1%"]
+    is_share = [form.endswith("%") for form in forms]
+    rows = dict(zip(tables.FRESH_QUANTITIES, results, strict=True))
+    rows["*mean*"] = np.where(is_share, results.mean(axis=0), gmean(results))
     header = ["pinball", "inside", "worst third"]
     return table(
-        ["table", *header, "time ÷ without", *(f"CatBoost: {h}" for h in header)],
-        [
-            [
-                name,
-                *(
-                    "" if np.isnan(v) else format(v, f)
-                    for v, f in zip(row, forms, strict=True)
-                ),
-            ]
-            for name, row in rows.items()
-        ],
+        ["table", *header, "time ÷ without", *(f"trees: {h}" for h in header)],
+        [[name, *map(format, row, forms)] for name, row in rows.items()],
     )
 
 
@@ -158,21 +139,3 @@ def explanations():
         "1,000 rows' time ÷ the fit's",
     ]
     return table(header, on_each_core(_explanations_of, ["ames", *EXPLAINED]))
-
-
-def _steadiness_of(name):
-    X, y, *_ = _first_split(name)
-    models = [clone(_model(name)).set_params(random_state=seed) for seed in (0, 1)]
-    for model in models:
-        fit_alone(model, X, y)
-    return np.corrcoef([model.feature_importances_ for model in models])[0, 1]
-
-
-def importances():
-    names = tables.OPEN + tables.REGRESSION
-    found = on_each_core(_steadiness_of, names)
-    return (
-        f"The importances of two seeds correlate at {np.median(found):.3f} in the median "
-        f"of {len(names)} open tables, and at {min(found):.2f} on the worst, "
-        f"{names[np.argmin(found)]}."
-    )

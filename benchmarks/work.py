@@ -1,21 +1,20 @@
-"""The ensembles beside skrub and a well-used CatBoost: futures, text and counts."""
+"""The ensembles beside skrub and a well-used CatBoost: text and counts."""
 
 import time
 import warnings
 
 import numpy as np
-from scipy.stats import gmean
 from sklearn.metrics import log_loss, mean_poisson_deviance, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
 from sklearn_bp import BPEnsembleClassifier, BPEnsembleRegressor
 
-from . import peers
+from . import peers, scores
 from .measure import on_each_core, table
 from .tables import FLOOR
-from .work_tables import CLASSES, COUNTS, FUTURES, TEXT, TIME, split
+from .work_tables import CLASSES, COUNTS, TEXT, split
 
-CONTENDERS = ["sklearn_bp", "skrub", "CatBoost, five folds"]
+CONTENDERS = ["our ensemble", "skrub", "CatBoost, five folds"]
 
 
 def contenders(name):
@@ -25,11 +24,10 @@ def contenders(name):
     kind, loss = BPEnsembleRegressor, "RMSE"
     if name in CLASSES:
         kind, loss = BPEnsembleClassifier, "Logloss"
-    options = {"time_feature": TIME[name]} if name in TIME else {"text_features": "auto"}
     return (
-        kind(random_state=0, **options),
+        kind(random_state=0),
         peers.skrub_pipeline(name in CLASSES),
-        peers.CatBoostFolds(loss, text=name in TEXT),
+        peers.CatBoostFolds(loss, text=True),
     )
 
 
@@ -62,27 +60,13 @@ def _evaluate_all(name):
 
 def _compare(names):
     results = np.array(on_each_core(_evaluate_all, list(names)))
-    scores, seconds = results[..., 0] + FLOOR, results[..., 1]
-
-    def cells(scores, seconds):
-        marks = np.where(scores == scores.min(), "**", "")
-        triples = zip(marks, scores, seconds, strict=True)
-        return [f"{mark}{score:.3f}{mark} / {time:.3g} s" for mark, score, time in triples]
-
+    losses, seconds = results[..., 0], results[..., 1]
     rows = [
-        [name, *cells(result[:, 0], result[:, 1]), f"{result[0, 2]:.2f}"]
-        for name, result in zip(names, results, strict=True)
+        [name, *scores.cells(losses[k], seconds[k]), f"{results[k, 0, 2]:.2f}"]
+        for k, name in enumerate(names)
     ]
-    rows.append(["geometric mean", *cells(gmean(scores), gmean(seconds)), ""])
-    return (
-        f"{table(['table', *CONTENDERS, 'test loss ÷ `cv_loss_`'], rows)}\n\n"
-        f"Our worst score is {np.max(scores[:, 0] / scores[:, 1]):.2f} of skrub's. We take "
-        f"{gmean(seconds[:, 0] / seconds[:, 2]):.2f} of CatBoost's time."
-    )
-
-
-def futures():
-    return _compare(FUTURES)
+    rows += [[*row, ""] for row in scores.summary(losses + FLOOR, seconds)]
+    return table(["table", *CONTENDERS, "test loss ÷ `cv_loss_`"], rows)
 
 
 def text():
