@@ -48,13 +48,15 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     onnx.ModelProto
         A classifier's outputs are ``label``, like `predict`, and the matrix
         ``probabilities``. A regressor's is the matrix ``prediction``, and after it
-        ``quantiles`` if it has any. They are float32 only if the inputs are, and if that
-        holds y's digits.
+        ``quantiles`` if it has any. The matrices are float32 if the inputs are, unless they
+        go straight into an ensemble or float32 cannot resolve y. Otherwise they are
+        float64.
 
     Raises
     ------
     ValueError
-        Names the step or the column that cannot be exported faithfully.
+        Names the step or the column that cannot be exported faithfully, such as one of free
+        text.
 
     Examples
     --------

@@ -34,8 +34,8 @@ class EffectDisplay:
     rows in each bin. They share their vertical range, so that effects can be compared.
 
     An axis ends where about 1% of the rows are left, and those count in its end bins.
-    Missing values and codes such as −9999 stand beside it. Of many levels, the twelve most
-    frequent are shown, and the others are pooled.
+    Missing values and sentinels such as −9999 stand beside it. Of many levels, the twelve
+    most frequent are shown, and the others are pooled.
 
     Of two classes, the second is drawn. More classes get a colour each, and a regressor's
     outputs get their own panels. Past ten, the rest are left out of the picture.
@@ -102,8 +102,8 @@ class EffectDisplay:
         model : estimator
             An ensemble or a network: alone, or inside a Pipeline or a search.
         X : {DataFrame, array-like} of shape (n_samples, n_features)
-            Rows as `model.predict` takes them. The partial dependence is the mean over
-            1,000 of them, picked evenly from the lowest prediction to the highest.
+            Rows as `model.predict` takes them. The partial dependence is the mean over at
+            most 1,000 of them, picked evenly from the lowest prediction to the highest.
         features : str, int or list of those
             The columns, by name or by position.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None

@@ -32,7 +32,8 @@ class BPClassifierCV(NetworkClassifier, AlphaSearch):
         count spaces that many values logarithmically: with m the rows' total weight, they
         end at 0.03·m and begin at 0.01, or as near to that as 1e-6·m … 3e-4·m allows.
     cv : int, splitter or iterable of (train, test), default=5
-        An integer means that many folds, stratified unless y is multilabel.
+        An integer means that many unshuffled folds, stratified unless y is multilabel.
+        Duplicates of a row then share a fold.
     scoring : str or callable, default=None
         Any scorer; it is handed X and y as arrays. None and "neg_log_loss" mean
         the negative log loss over all of `classes_`, or for multilabel its mean over

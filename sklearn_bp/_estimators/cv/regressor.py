@@ -24,7 +24,8 @@ class BPRegressorCV(NetworkRegressor, AlphaSearch):
     alphas : "auto", int or sequence of float, default="auto"
         As in `BPClassifierCV`.
     cv : int, splitter or iterable of (train, test), default=5
-        An integer means that many folds of consecutive rows.
+        An integer means that many folds of consecutive rows. Duplicates of a row then share
+        a fold.
     scoring : str or callable, default=None
         Any scorer. None is the negative mean squared error or deviance, as `loss` says.
         Under `normalize_y` it weighs several outputs alike, whatever their units.

@@ -35,20 +35,21 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     Parameters
     ----------
     cv : int, splitter or iterable of (train, test), default=5
-        The folds. An integer means that many shuffled folds, which keep `groups`
-        together if those are given and are stratified otherwise. Under `time_feature`
-        they are in time order.
+        The folds. An integer means that many shuffled folds, which keep `groups` together
+        if those are given and are stratified otherwise. Duplicates of a row share a fold.
+        Under `time_feature` they are in time order.
     n_repeats : int, default=1
         How often each candidate is trained on the folds, from other starts and, where
         the folds are random, on other folds. Fitting and predicting take about as many
         times as long.
     max_time : float, default=None
         The seconds after which `fit` returns the best ensemble so far. The result then
-        depends on the machine's speed.
+        depends on the machine's speed. Reading the table and one short round of training
+        cannot be cut.
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
-        The columns of numbers that are codes, not amounts: those with a categorical
-        dtype, none, or those given by name, by position or by a boolean mask. Text is
-        categorical, unless it is free text, numbers or dates. To keep such text as
+        The columns of numbers that are codes, not amounts: those with a categorical dtype,
+        none, or those given by name, by position or by a boolean mask. Text is categorical,
+        unless it is free text, numbers, dates or durations. To keep such text as
         categories, name it here.
     class_weight : dict or "balanced", default=None
         Multiplies each row's weight, by its class, in training and in the losses.
@@ -67,7 +68,8 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     store_cv_predictions : bool, default=False
         Whether to keep `cv_predictions_`.
     n_jobs : int, default=None
-        How many networks joblib trains at once. It does not change the result.
+        How many networks joblib trains at once. It does not change the result, except under
+        `max_time`.
     random_state : int or RandomState, default=None
         Seeds the folds and the starting weights.
     verbose : bool or int, default=False
@@ -81,7 +83,8 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
         The out-of-fold log loss. Each row is judged by one fold's networks, in an average
         that was chosen without it. The refitted networks usually do better on new rows.
     baseline_loss_ : float
-        That of predicting the class frequencies. `fit` warns unless `cv_loss_` is lower.
+        That of predicting the class frequencies. `fit` warns unless `cv_loss_` is clearly
+        lower.
     cv_predictions_ : ndarray of shape (n_samples, n_classes)
         With `store_cv_predictions`, the out-of-fold probabilities of which `cv_loss_` is
         the loss, in the order of X. They are NaN in rows that were never held out, such as
@@ -89,12 +92,13 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
     cv_results_ : dict
         Columns for a DataFrame, with a row per candidate: ``layers``, ``encoding``,
         ``alpha``, the out-of-fold ``loss``, the ``weight`` in the average, and ``seconds``.
-        In ``encoding``, "bins" means with ramps, and "soft" with robust scaling alone. The
-        last row is the best constant. Settings that failed on a few folds are not listed.
+        In ``encoding``, "bins" means that numbers are encoded piecewise linearly, and
+        "soft" that they are only robustly scaled. The last row is the best constant.
+        Settings that were dropped after a few folds are not listed.
     feature_importances_ : ndarray of shape (n_features,)
         The rise of the out-of-fold loss when a column is permuted, as a share of the total.
     is_categorical_ : ndarray of shape (n_features,)
-        Which columns were read as categories.
+        Which columns were read as categories, IDs included.
     is_text_ : ndarray of shape (n_features,)
         Which columns were read as free text.
     n_features_in_ : int
@@ -142,9 +146,9 @@ class BPEnsembleClassifier(ScoredByAccuracy, InspectableEnsemble):
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
-            A pandas, polars or pyarrow table, or an array. It may hold missing values, text
-            and dates. A Dask DataFrame is searched on a sample, and refitted on its
-            cluster.
+            A pandas, polars or pyarrow table, an array, a dict of columns or a list of
+            rows. It may hold missing values, text and dates. A large Dask DataFrame is
+            searched on a sample, and refitted on its cluster.
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None

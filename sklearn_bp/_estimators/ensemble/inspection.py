@@ -35,9 +35,9 @@ class InspectableEnsemble(TableEnsemble):
         X : {DataFrame, array-like} of shape (n_samples, n_features)
             The rows to explain.
         background : {DataFrame, array-like} of shape (n_background, n_features)
-            The rows to compare them with, such as those of `fit`. With few, the reasons
-            depend on which they are, so give 1,000 if you can. Of more, the same random
-            1,000 are taken each time.
+            The rows to compare them with. Give 1,000, or simply those of `fit`: with few,
+            the contributions depend on which rows they are. Of more than 1,000, the same
+            random 1,000 are taken each time.
 
         Returns
         -------

@@ -36,17 +36,19 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     ----------
     loss : {"squared_error", "poisson", "tweedie", "gamma"}, default="squared_error"
         "poisson" suits counts and rates, which may be 0; "tweedie" amounts that may be 0;
-        and "gamma" amounts above 0. Under all three, predictions are positive, and those
-        of the training rows add up to the total of y.
+        and "gamma" amounts above 0. Under all three, except in a forecast, predictions are
+        positive, and those of the training rows add up to the total of y.
     power : float, default=1.5
         Under "tweedie", y's variance is taken to grow as this power of its mean. It is
         strictly between 1 (Poisson) and 2 (gamma). Other losses refuse any but the default.
     quantiles : list of float, default=None
-        The levels that `predict_quantiles` is to give, such as [0.05, 0.5, 0.95]. They
-        need a y of one column, and do not change `predict`.
+        The levels that `predict_quantiles` is to give, such as [0.05, 0.5, 0.95]. They need
+        a y of one column. Under `max_time` they take a share of the time, which leaves less
+        for `predict`'s networks.
     cv : int, splitter or iterable of (train, test), default=5
-        The folds. An integer means that many shuffled folds, which keep `groups`
-        together if those are given. Under `time_feature` they are in time order.
+        The folds. An integer means that many shuffled folds, which keep `groups` together
+        if those are given. Duplicates of a row share a fold. Under `time_feature` they are
+        the periods of a backtest.
     n_repeats, max_time, categorical_features, text_features : optional
         As in `BPEnsembleClassifier`, with the same defaults.
     monotonic_cst : array-like of int or dict, default=None
@@ -61,7 +63,8 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     series_features : "auto", None or array-like, default="auto"
         With `time_feature`: the columns that name a series, such as shop and item, by name,
         by position or by a boolean mask. "auto" finds those that, with the time, tell the
-        rows apart. None means one series.
+        rows apart, or else a category whose levels differ greatly in size. None means one
+        series.
     store_cv_predictions, n_jobs, random_state, verbose : optional
         As in `BPEnsembleClassifier`, with the same defaults.
 
@@ -74,7 +77,7 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
     cv_predictions_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
         With `store_cv_predictions`, the predictions of which that is the loss.
     baseline_loss_ : float
-        That of predicting the mean. `fit` warns unless `cv_loss_` is lower.
+        That of predicting the mean. `fit` warns unless `cv_loss_` is clearly lower.
     series_features_ : list
         The names of the columns that name a series, or their positions if X had no names.
     cv_results_, feature_importances_, is_categorical_, is_text_
@@ -121,11 +124,12 @@ class BPEnsembleRegressor(ScoredByR2, InspectableEnsemble):
         Parameters
         ----------
         X : {DataFrame, array-like} of shape (n_samples, n_features)
-            A pandas, polars or pyarrow table, or an array. It may hold missing values, text
-            and dates. A Dask DataFrame is searched on a sample, and refitted on its
-            cluster.
+            A pandas, polars or pyarrow table, an array, a dict of columns or a list of
+            rows. It may hold missing values, text and dates. A large Dask DataFrame is
+            searched on a sample and, except in a forecast, refitted on its cluster.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The targets, in any units.
+            The targets, in any units. Under squared error, a few rows whose y is far from
+            all the others, such as a total, may be left out with a warning.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. Only their ratios matter.
         groups : array-like of shape (n_samples,), default=None

@@ -45,9 +45,9 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
         Preconditioned L-BFGS on all rows at once, or a mini-batch method.
     alpha : float or "auto", default="auto"
         The penalty λ. It means the same J under every solver. "auto" chooses it by
-        cross-validation in three folds, and then minimises J on all rows. Under 20 distinct
-        rows it is 0.01. With "sgd", "adam", `partial_fit` or `early_stopping` there is no
-        search, and it is 0.3. A warm start keeps `alpha_`.
+        cross-validation in up to three folds, and then minimises J on all rows. Under 20
+        distinct rows it is 0.01. With "sgd", "adam", `partial_fit` or `early_stopping`
+        there is no search, and it is 0.3. A warm start keeps `alpha_`.
     loss : {"logistic", "softmax", "squared_error"}, default="logistic"
         Cross-entropy on one sigmoid per class; MLPClassifier's softmax (one sigmoid
         for two classes, one per label for multilabel); or ½·Σ(h − y)² on sigmoids.
@@ -117,8 +117,9 @@ class BPClassifier(NetworkClassifier, SingleNetwork):
     loo_loss_ : float
         The log loss on new rows, by approximate leave-one-out. If `alpha` is a number,
         `fit` warns when this is no better than guessing. NaN where there is no estimate:
-        after "sgd", "adam", early stopping or under ten iterations, on under 30 rows, with
-        over 5,000 features or 100 outputs, and within `BPClassifierCV`.
+        after "sgd", "adam" or early stopping, if a limit ended the fit in under ten
+        iterations, on under 30 rows, with over 100 outputs, usually with over about 5,000
+        features, and within `BPClassifierCV`.
     loss_curve_ : list of float
         J after each iteration. Warm starts and `partial_fit` append to the curves.
     best_loss_ : float or None

@@ -17,7 +17,7 @@ from .quantities import NetworkRegressor
 
 @dataclass(eq=False, repr=False)
 class BPRegressor(NetworkRegressor, SingleNetwork):
-    """A neural network regressor: `BPClassifier`'s network, with linear outputs.
+    """A neural network regressor: `BPClassifier`'s network, for quantities.
 
     Parameters
     ----------
