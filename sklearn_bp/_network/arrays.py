@@ -53,7 +53,7 @@ class Product:
 
     @property
     def T(self) -> "Product":
-        """The transpose. It is kept, since scipy takes as long over it as a pass takes."""
+        """The transpose. It is cached, since scipy's takes about as long as a pass."""
         self._T = self._T or Product(self.factors[1].T, self.factors[0].T)
         return self._T
 

@@ -22,7 +22,7 @@ class Stack:
     first: Array  # the first layer's W, as slots × (networks · units)
     biases: list[Array]  # of every layer, as networks × units
     deeper: list[Array]  # the later layers' W, as networks × units × inputs
-    # If they have a log link under a linear head, they predict this times exp(z) − 1.
+    # With a log link under a linear head, they predict log_unit · (exp(z) − 1).
     log_unit: Array | None = None  # (n_outputs,)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The seam: all that training needs from the data is a sum over blocks of rows."""
+"""The interface to the data: all that training needs is a sum over blocks of rows."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -61,9 +61,9 @@ class Summable(Protocol):
 
 
 def sampled(start: int, stop: int, share: float) -> Array:
-    """Pick among the rows of these numbers, and count the picks from `start`.
+    """Sample the rows from `start` to `stop`. Return indices relative to `start`.
 
-    Multiples of the golden ratio fall evenly, and in step with no period in the data.
+    Multiples of the golden ratio fall evenly, and avoid aliasing with periodic data.
     """
     return np.flatnonzero(np.arange(start, stop) * _GOLDEN_RATIO % 1 < share)
 

@@ -25,8 +25,8 @@ from .._network.network import Architecture
 from .base import Kernel, Sums, add, sampled
 from .local import LocalRows
 
-# Groups are as large as is safe: tasks that wait in a queue get stolen, rows and all,
-# in every evaluation. But a worker must hold a few groups at once in order to spill.
+# Groups are large, since Dask's work stealing would move queued tasks and their rows in
+# every evaluation. But a worker must hold a few groups at once in order to spill.
 _SHARE_OF_MEMORY = 1 / 12
 _VALUES_PER_GROUP = 2**23  # where no memory limit is known
 _FAN_IN = 16

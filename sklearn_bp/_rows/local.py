@@ -18,13 +18,13 @@ from .threads import run_blocks
 _ACTIVATIONS_PER_BLOCK = 2**18
 _MAX_ACTIVATIONS_PER_BLOCK = 2**22
 _MIN_ROWS_PER_BLOCK = 128
-# Multiply-adds from which a second thread repays its hand-over. Short blocks need
-# more, since each makes a whole gradient.
+# Multiply-adds from which a second thread is worth its overhead. Short blocks need more,
+# since each makes a whole gradient.
 _WORK_FOR_TWO_BLOCKS = 2**22
 
 
 def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
-    """Cut rows into blocks. The thread count has no say, so it changes no bit."""
+    """Cut rows into blocks, by shape alone, so results do not depend on the threads."""
     units = sum(sizes[1:])
     if isinstance(X, np.ndarray):
         length = _ACTIVATIONS_PER_BLOCK / (units + sizes[0] / 8)
@@ -42,7 +42,7 @@ def block_borders(X: Matrix, n_rows: int, sizes: Sizes) -> list[slice]:
 
 
 def read_rows(X: Matrix, which: slice | Array) -> Matrix:
-    """Return some rows in one fixed layout, so that X's own changes no bit."""
+    """Return some rows in one fixed layout, so results do not depend on X's own."""
     if isinstance(X, np.ndarray):
         return np.ascontiguousarray(X[which], precision_of(X))
     is_whole = isinstance(which, slice) and which.indices(X.shape[0]) == (0, X.shape[0], 1)

@@ -162,10 +162,10 @@ class Team:
 
 
 class _Lease:
-    """Knows the threads at work: the first holds BLAS to one, and the last lets go.
+    """Counts the calling threads: the first limits BLAS to one, and the last restores it.
 
-    Each step is noted before it is taken and may be undone twice, since Ctrl-C can strike
-    between any two.
+    Ctrl-C can strike between any two steps, so each is recorded before it is taken, and is
+    safe to undo twice.
     """
 
     def __init__(self) -> None:

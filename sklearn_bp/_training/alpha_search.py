@@ -120,12 +120,13 @@ def search_alpha(
         max_iter=min(config.max_iter, _LOOSE_ITERATIONS),
         tol=_LOOSE_TOL_FACTOR * config.tol,
     )
-    # Beside features in large units, λ holds back less than stopping early does.
+    # With features in large units, few iterations would regularise more than λ does, so
+    # those fits run for longer.
     is_unscaled = _UNSCALED < scales.variance < math.inf
     path = _Path(cross_validate, patient if is_unscaled else loose, _FIRST_ALPHA * unit)
 
     best = path.first
-    if is_unscaled:  # λ may have to be as large, though no single step towards it gains
+    if is_unscaled:  # λ may have to be as large as the variance, beyond a plateau
         probes = path.first * scales.variance ** np.linspace(0, 1, _PROBES + 1)
         best = max(probes.tolist(), key=path.score)
     best = path.climb(best)
@@ -166,8 +167,8 @@ class _Path:
     def gain(self, alpha: float, other: float) -> float:
         """Return how much better `alpha` scores, as a share of a typical score.
 
-        A fit that is cut short has not yet overfitted as its λ would let it. So the gain
-        counts only beyond the share by which J was still falling.
+        A fit that is cut short overfits less than it would at convergence. So the share by
+        which J was still falling is subtracted from the gain.
         """
         typical = abs(self.score(other) + self.score(self.first)) / 2
         gain = (self.score(alpha) - self.score(other)) / (typical or 1)

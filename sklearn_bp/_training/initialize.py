@@ -1,4 +1,4 @@
-"""Starting weights with which every layer is alive."""
+"""Starting weights at which no layer is saturated or dead."""
 
 from itertools import pairwise
 
@@ -40,8 +40,8 @@ def initial_theta(
 def temper(theta: Array, loss: Objective, baseline: float) -> None:
     """Shrink the output layer, in place, until the `loss` is near that of guessing.
 
-    Weights that have not seen the outliers can be wildly wrong on them. J is then all
-    straight pieces, with no curvature to steer by.
+    Weights that have not seen the outliers can be wildly wrong on them. J is then nearly
+    piecewise linear, and gives L-BFGS no curvature to use.
     """
     worst = 2 * max(baseline, loss.cost(np.zeros_like(theta)))
     for _ in range(10):

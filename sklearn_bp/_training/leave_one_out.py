@@ -63,7 +63,7 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> Losses:
     curvature = Preconditioner(objective, UNDAMPED, basis, theta, np.zeros_like(theta))
     z, v = _leverages(network, curvature, sample)
     y, v = head.targets(sample.targets, n_outputs), _UNDERRATED * v * s / m
-    if data.outliers:  # K-FAC's averages say nothing of the curvature out there
+    if data.outliers:  # K-FAC's averages do not describe the curvature at outliers
         v[:, data.outliers.in_tails(sample.X)] = 0
     _, delta = head.loss_and_delta(z, y, np.empty)
     w = head.curvature(head.output(z, np.empty_like(z)))
@@ -74,7 +74,7 @@ def leave_one_out(data: TrainingSet, alpha: float, result: Result) -> Losses:
     def constant_loss(y: Array) -> Array:
         return head.predictive_loss(np.repeat(constant, y.shape[1], axis=1), y)
 
-    # As a ratio, in which the sample's luck with rare classes cancels.
+    # As a ratio to the constant's loss, so that sampling noise in rare classes cancels.
     plain = constant_loss(y)
     most = np.maximum(_MAX_LOSS, plain + 1)
     sums = [np.minimum(head.predictive_loss(at, y), most) @ s for at in (left_out, z)]

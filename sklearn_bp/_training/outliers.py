@@ -1,8 +1,8 @@
-"""Features whose spread is all outliers: a code such as −9999, or a heavy tail.
+"""Features whose variance is dominated by outliers: a sentinel, or a heavy tail.
 
 J keeps them as they are. But their moments give starting weights and steps so small that
-all other rows look alike. So training begins with the tails drawn in, and lets them out
-by stages.
+all other rows look alike. So the first stage of training clips the outliers, and each later
+stage clips them less.
 """
 
 from functools import partial
@@ -17,7 +17,8 @@ from .._rows.changed import ChangedRows
 from .._rows.local import Rows
 from .summary import Summary
 
-# The penalty keeps a feature of smaller spread from mattering on a still finer scale.
+# Features of smaller spread are not checked: their other values would vary too little to
+# matter under the penalty.
 _LARGE = 3
 # A feature has outliers if its spread is this many times its typical one.
 _GROSS = 20
@@ -40,7 +41,7 @@ class Outliers(NamedTuple):
         return np.asarray((deviations > _GROSS).any(axis=1))
 
     def drawn_in(self, rows: Summable, reach: float) -> Summable:
-        """Return the rows, with their tails at most `reach` typical spreads long."""
+        """Return the rows, clipped to `reach` typical spreads past the tails' start."""
         centre, unit = np.outer([0, np.inf], np.ones(rows.shape[1]))
         centre[self.columns], unit[self.columns] = self.centre, self.typical_spread
         return ChangedRows(rows, partial(_draw_in, centre, unit, reach))
@@ -49,7 +50,7 @@ class Outliers(NamedTuple):
 def find_outliers(rows: Rows, summary: Summary) -> Outliers | None:
     """Compare each feature's spread with the median deviation of its distinct values.
 
-    A code counts once among those, however many rows hold it.
+    A sentinel counts once among those, however many rows hold it.
     """
     columns = np.flatnonzero(summary.spread > _LARGE)
     if not columns.size:

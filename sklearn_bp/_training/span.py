@@ -1,4 +1,4 @@
-"""Few, long rows, trained on in the coordinates of their own span.
+"""With fewer rows than features, training in the coordinates of the rows' span.
 
 The minimum of J lies there, since weights outside it only add penalty. The coordinates are
 orthonormal, so J is the same function of fewer weights.
@@ -27,7 +27,7 @@ _TO_COLLECT = 2**24  # the most values that are brought in from other machines
 def is_worth_a_span(rows: Summable, summary: Summary) -> bool:
     """Tell whether the rows are few and long, and their features of comparable size."""
     (n_rows, n_features), spread = rows.shape, summary.spread
-    # A few repeats of each row take the same way as the weights that stand for them.
+    # Count the total weight, so that weighted rows and repeated rows take the same path.
     n_rows = int(np.clip(summary.m, n_rows, 4 * n_rows))
     room = max(_ENTRIES_PER_WEIGHT * count_weights(rows.architecture.sizes), _ALWAYS_SMALL)
     return bool(

@@ -24,19 +24,19 @@ from .summary import Summary, summarize
 # for a line search, which must see tiny changes of J, and for predicting.
 _MAX_OFFSET_TO_SEARCH = 1e2
 _MAX_OFFSET_TO_PREDICT = 1e4
-# From this many multiply-adds in a pass, L-BFGS begins in float32. Below, a fit gains
-# little and stays reproducible to many digits, which the rough fits of a search need not
-# be.
+# From this many multiply-adds in a pass, L-BFGS begins in float32. Smaller fits would gain
+# little, and in float64 are reproducible to many digits. The second limit is for the rough
+# fits of a search, which need not be.
 _WORK_FOR_FLOAT32 = 1e7, 5e5
 _SAFE_IN_FLOAT32 = 1e-9, 1e9
-# Converting X anew in each pass is slow beside this few units, so a small X is copied.
+# With this few units, converting X in each pass would dominate, so a small X is copied.
 _FEW_UNITS, _VALUES_TO_COPY = 64, 2**23
 _ALWAYS_COPIED = 2**21
 # The inputs' correlations are taken from this many rows.
 _ROWS_FOR_BASIS = 4000
 # The first stage has at least this many rows, and each has this many times the last's.
 _ROWS_PER_STAGE, _GROWTH = 2000, 5
-# The stages let tails out to these multiples of their feature's typical spread.
+# The successive stages clip outliers at these multiples of their feature's typical spread.
 _REACHES = 10.0 ** np.array([0, 1.5, 3, 4.5, 6, 8, 10])
 
 
@@ -101,7 +101,7 @@ class TrainingSet:
 
     @cached
     def span(self) -> tuple[Span, "TrainingSet"] | None:
-        """For few, long rows: their span, and the same data in its coordinates."""
+        """With fewer rows than features: their span, and the data in its coordinates."""
         if self.outliers or not is_worth_a_span(self.rows, self.summary):
             return None
         span = Span(self.rows if isinstance(self.rows, LocalRows) else self.rows.collect())
@@ -127,9 +127,9 @@ class TrainingSet:
 
     @cached
     def stages(self) -> list["TrainingSet"]:
-        """Easier problems, whose minima lead to this one's: samples, and shorter tails."""
+        """Easier problems for a warm start: samples, and rows with clipped outliers."""
         if self.validation:
-            return []  # they would overfit out of its sight
+            return []  # early stopping could not watch the stages overfit
         if not (outliers := self.outliers):
             return self.samples
         # No tail is longer than that of a lone outlier.

@@ -202,7 +202,7 @@ class Tweedie(LogLink):
         return np.asarray(2 * terms.mean(axis=-2))
 
     def rounded(self, y: Array) -> Array:
-        # Near a power of 2 a small y is far from 0, so it keeps as many digits as a large.
+        # As `power` nears 2 the loss depends on relative errors, so round y relatively.
         fraction, exponent = np.frexp(y)
         return np.asarray(np.ldexp(super().rounded(fraction), exponent))
 

@@ -144,9 +144,9 @@ class LowRankBasis:
 
 
 class LeadingBasis:
-    """Centred inputs, of which only the first few are turned to their principal axes.
+    """Centred inputs, of which only the first few are rotated to their principal axes.
 
-    Along the others, of little variance, the penalty rules J's curvature.
+    The others have little variance, so the penalty dominates J's curvature along them.
     """
 
     def __init__(self, variances: Array, leading: Array) -> None:
@@ -172,7 +172,7 @@ class LeadingBasis:
 def damping(basis: Basis, extra: float = 0) -> Array:
     """Return the curvature to add along each direction.
 
-    It is in the weights' units, or it would hide a large feature's details.
+    It is in the weights' units, or it would swamp the curvature of a large feature.
     """
     share = basis.lengths.clip(max=1)
     share[0] = 1

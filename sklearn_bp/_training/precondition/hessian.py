@@ -1,6 +1,7 @@
 """Coordinates from J's exact Hessian, for a small network with no hidden layer.
 
-Each class curves along other outliers, which K-FAC's one A for all classes cannot say.
+With outliers, different rows dominate each class's Hessian. K-FAC cannot represent that,
+since all the classes share its input covariance A.
 """
 
 from functools import partial

@@ -38,13 +38,13 @@ class Factors(NamedTuple):
 def estimate_factors(objective: Objective, basis: Basis, theta: Array) -> list[Factors]:
     """Return each layer's factors at `theta`. `basis` suits the plain rows of X.
 
-    A row counts as much as the loss curves there. Rows that are
-    fitted with confidence then drop out, as they do from J's true curvature.
+    Each row is weighted by the loss's second derivative there. Rows that are fitted with
+    confidence then drop out, as they do from J's Hessian.
     """
     network = objective.network(theta)
     n_features, n_units = network.sizes[:2]
     cheap = n_features <= min(_FEATURES_PER_UNIT * n_units, _MAX_DECOMPOSED)
-    # With no hidden layer, rows that saturate one class would get it a boundless step.
+    # With no hidden layer, weighting the rows could give a saturated class a huge step.
     cheap &= len(network.sizes) > 2
     refinable = basis if cheap and isinstance(basis, EigenBasis) else None
     axes = refinable.axes() if refinable else None
@@ -65,9 +65,9 @@ def estimate_factors(objective: Objective, basis: Basis, theta: Array) -> list[F
 
 
 def curvature_basis(objective: Objective, theta: Array) -> Basis:
-    """Return the input layer's basis for the rows along which J curves at `theta`.
+    """Return the input layer's basis, with rows weighted by their curvature at `theta`.
 
-    An outlier that saturates the first layer, or the output, then has no say.
+    An outlier that saturates the first layer, or the output, then gets no weight.
     """
     rows = ChangedRows(
         objective.rows, partial(_weigh_by_curvature, objective.network(theta))

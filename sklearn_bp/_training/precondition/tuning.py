@@ -14,29 +14,31 @@ class Tuning(NamedTuple):
     # Curvature added in every direction, as a share of λ/m. Without it the unpenalised
     # biases take huge steps while the penalty shrinks the weights, and units are lost.
     decay_damping: float
-    # How far a Newton step may shift z, even along G's stiffest direction. Small weights
-    # above a layer promise it almost no curvature, and the step would saturate its units.
+    # How far a Newton step may shift z, even along G's stiffest direction. If the later
+    # weights are small, a layer's estimated curvature is near zero, and the step would
+    # saturate its units.
     reach: float
     # The first step's share of the Newton step. Each layer's estimate ignores that the
     # others move too, so the whole step overshoots.
     first_step: float
-    # Right on a kink, the gradient tells of one side only and the line search fails. The
-    # run then hops across, by steps that the gradient expects to gain these shares of J.
+    # At a kink the gradient holds on one side only, and the line search fails. The run then
+    # hops across, by steps whose predicted decreases are these shares of J.
     hops: tuple[float, ...]
     # Multiplies `tol`, where J may all but stall and then fall again.
     caution: float = 1
-    # scipy's corrections, with few weights and with many. More save no iterations.
+    # L-BFGS's history size (scipy's `maxcor`), with few weights and with many.
     memory: tuple[int, int] = (7, 4)
     exact: bool = False  # precondition with the Hessian itself, not with K-FAC
 
 
 _HOPS = 1e-2, 1e-4, 1e-6
 _SMOOTH = Tuning((5, 8, 14, 24, 40), decay_damping=0.6, reach=0.3, first_step=0.3, hops=())
-# Only L-BFGS's memory knows the kinks, so restarts cost more. Steps are more wary,
-# since a unit that no row switches on gets no gradient to bring it back.
+# Only L-BFGS's history captures the kinks, so restarts lose more. Steps are smaller, since
+# a dead relu unit gets no gradient to bring it back.
 _KINKED = Tuning((7, 14, 100), decay_damping=2.0, reach=0.1, first_step=0.15, hops=_HOPS)
-# With no hidden layer, each class curves along other outliers, which A ⊗ G cannot say.
-# L-BFGS must learn that itself, in iterations that are cheap, unless the Hessian is small.
+# For outliers and no hidden layer. Different rows dominate each class's Hessian, which
+# K-FAC cannot represent. So L-BFGS gets a long history, or the exact Hessian if that is
+# small.
 _CONVEX = Tuning(
     (5, 10, 60), 0.6, 0.3, first_step=1, hops=_HOPS, caution=0.01, memory=(28, 16)
 )
@@ -50,12 +52,12 @@ def tuning_for(architecture: Architecture, outliers: bool, brief: bool) -> Tunin
     """Choose by the activation of the hidden layers, if there are any."""
     sizes, g, _ = architecture
     tuning = _KINKED if g.has_kinks and len(sizes) > 2 else _SMOOTH
-    if brief:  # which ends before a second restart or a long memory could repay its cost
+    if brief:  # too short a fit to repay a second restart or a long history
         return tuning._replace(schedule=(7, 100), memory=(3, 3))
     if not outliers:
         return tuning
     if len(sizes) > 2:
-        # The curvature along an outlier comes and goes within a few steps.
+        # An outlier's curvature changes within a few steps, so restart often.
         return tuning._replace(schedule=(5, 8, 13), hops=_HOPS, caution=0.1)
     is_small = count_weights(sizes) <= _MAX_EXACT_WEIGHTS and sizes[1] <= _MAX_EXACT_OUTPUTS
     return _EXACT if is_small else _CONVEX

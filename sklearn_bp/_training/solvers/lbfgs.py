@@ -17,9 +17,9 @@ from ..precondition.tuning import tuning_for
 from ..stopping import History, Patience, has_levelled_off, ignore
 from ..training_set import TrainingSet
 
-# From so many weights, scipy's work on its corrections tells.
+# From so many weights, a long L-BFGS history is costly.
 _MANY_WEIGHTS = 4000
-# Of one line search. An outlier can put a wall in J that takes dozens to find.
+# The most steps of one line search. An outlier can make J so steep that it takes dozens.
 _TRIALS = 60
 # Passes in float32 end when an iteration lowers J by less than this share.
 _FLOAT32_NOISE = 2e-6
@@ -241,11 +241,11 @@ class _Run:
         if self.trial.cost < self.lowest.cost:
             self.lowest = self.trial
         if not self.trial.is_finite():
-            # scipy steps back from a wall, but not from infinity.
+            # scipy's line search backs off from a large cost, but not from an infinite one.
             self.trial = _Point(theta, 2 * self.point.cost + 1, -self.point.gradient)
 
     def _accept(self, _: Array) -> None:
-        """Take the point that scipy accepted, the last it tried, unless J was lower."""
+        """Move to the point that scipy accepted, its last trial, unless J rose."""
         if self.trial.cost > self.point.cost:
             return  # still on the way down from a hop
         self.point, config = self.trial, self.config

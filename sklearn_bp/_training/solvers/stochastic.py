@@ -26,7 +26,8 @@ _SLOWDOWN = 5  # what the "adaptive" schedule divides the rate by
 _MIN_RATE = 1e-6  # and where it gives up
 # A run that ends this many times above its starting cost has diverged.
 _BLOW_UP = 1e3
-# Multiply-adds in a pass that repays a hand-over, yet does not hold up Ctrl-C.
+# The range of multiply-adds in which J is computed on another thread. Less is not worth the
+# overhead, and more would delay Ctrl-C.
 _WORK_TO_OVERLAP = (2**23, 2**33)
 
 
@@ -53,8 +54,8 @@ class MiniBatch(ABC):
 
     name: ClassVar[str]
     n_moments: ClassVar[int]  # how many running averages it keeps
-    # The spreads that features count as having at the start. Steps of a fixed size could
-    # not undo the large weights of small features.
+    # The features' spreads are clipped to these for the starting weights. A fixed learning
+    # rate could not undo the large weights that small features would get.
     spread_limits = (1, math.inf)
 
     def start(
