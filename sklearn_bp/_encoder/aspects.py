@@ -14,7 +14,7 @@ from .words import count_words, digests
 
 
 def _month_and_day(seconds: Array) -> tuple[Array, Array]:
-    """Return both from 0. Counted from March, a leap day comes last in its year."""
+    """Return both, counted from 0. The arithmetic starts each year on 1 March."""
     days = (seconds // DAY + 719_468) % 146_097  # into the calendar's cycle of 400 years
     years = (days - days // 1460 + days // 36_524 - days // 146_096) // 365
     days = days - (365 * years + years // 4 - years // 100)
@@ -60,7 +60,7 @@ def _of_calendar(part: Callable[[Array], Array], column: Column) -> Column:
 
 
 _WORD_IN_1_2 = (
-    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|\w+|\S"  # of that release's models
+    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|\w+|\S"  # for release 1.2's models
 )
 ASPECTS: dict[str, Callable[[Column], Any]] = {
     "levels": lambda column: column,

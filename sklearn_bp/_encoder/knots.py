@@ -10,12 +10,12 @@ from .._table.column import Column
 from .base import Basis, Unsupervised
 from .rounding import rounded
 
-_MOST_BINS_OF_A_VALUE = 4  # in counting rows for the quantiles
+_MOST_BINS_OF_A_VALUE = 4  # one value counts as at most so many bins' rows
 _TAIL_SHARE, _TAIL_ROWS = 0.01, 20
 # Up to so many values at each end are sentinels if they lie this many ranges away.
 _MAX_SENTINELS, _FAR = 4, 2
-_SENTINEL_FLAG = 3  # large, or the penalty would leave a rare sentinel no say
-_LEAST_GUARD = 1e-300  # its distance from a sentinel of 0, which has a finite inverse
+_SENTINEL_FLAG = 3  # large, or the penalty would suppress a rare sentinel's effect
+_LEAST_GUARD = 1e-300  # from its sentinel, so that the slope between them is finite
 _QUARTILES = [0.25, 0.5, 0.75]
 # The robustly scaled value's size beside the ramps, which have a variance of 1 together.
 _SCALED_BESIDE_RAMPS = 0.7
@@ -49,10 +49,11 @@ class Knots(Unsupervised):
         with np.errstate(over="ignore"):
             far = np.nan_to_num([low - 1e6 * (high - low), high + 1e6 * (high - low)])
         if basis.is_monotonic:
-            codes = np.nan_to_num(codes)  # or all past `far` would count as infinite
+            codes = np.nan_to_num(codes)  # or values past `far` would count as ±∞
             codes = np.union1d(codes, _guards(codes))
         codes = np.where(np.isinf(codes), codes.clip(*far), codes)
-        # The true ends are knots too, or the tails would lie on the way to a sentinel.
+        # Next to a sentinel, the extreme amount is a knot too. Otherwise the tail would be
+        # interpolated towards the sentinel.
         ends = []
         if len(below):
             ends.append(low)
@@ -108,7 +109,7 @@ class Knots(Unsupervised):
 
 
 def _scale_robustly(values: Array, counts: Array) -> Array:
-    """Standardise ascending, distinct values, and draw in their tails."""
+    """Standardise ascending, distinct values, and compress their tails."""
     if len(values) < 2:
         return np.zeros_like(values)
     values = values / 2
@@ -138,7 +139,7 @@ def _sentinels(distinct: Array, counts: Array) -> Array:
 def _guards(sentinels: Array) -> Array:
     """Return (2, n) knots for the floats on either side of each sentinel.
 
-    They count as the nearest amount, so that no other value takes part of a sentinel.
+    These guards count as the nearest amount, so no value is interpolated into a sentinel.
     """
     with np.errstate(over="ignore"):
         below = np.minimum(np.nextafter(sentinels, -np.inf), sentinels - _LEAST_GUARD)
@@ -150,7 +151,7 @@ def _knots(distinct: Array, counts: Array, n_bins: int) -> Array:
     """Pick values that occur: at quantiles, along the tails, and beside frequent ones."""
     ranks, n_rows = np.cumsum(counts), counts.sum()
     if len(distinct) > n_bins + 1:
-        # Beyond the last knot all is flat. Or one odd row would set the slope of a tail.
+        # The outer knots lie inside the range, so that no outlier sets a tail's slope.
         beyond = int(min(_TAIL_SHARE * n_rows, _TAIL_ROWS))
         low, high = ranks.searchsorted([beyond + 1, n_rows - beyond])
         if low < high:

@@ -13,14 +13,13 @@ from .._table.readers.base import WRITTEN_MISSING
 from .base import Basis, Encoding, Features, Unsupervised
 
 FEW_LEVELS = 64  # a column with more is also target encoded
-# If this share of the rows would still have no slot, target means must do the work, and
-# more slots would only let a network learn rows by heart.
+# If this share of the rows would still have no slot, the column relies on target encoding,
+# and more slots would only overfit.
 _LONG_TAIL = 0.25
-# How a missing value may come as text, unless that is a level.
-# ONNX has no other way to say it.
+# Text that is read as a missing value, unless it is a level. ONNX has no null for text.
 MISSING_SPELLINGS = ["", "nan", "None", "<NA>"]
-# It is suspect if more than half of at least so many rows are unknown, where `fit` saw
-# less than this share of rare levels.
+# New rows get a warning if there are at least so many and most have unknown levels,
+# provided that less than this share had rare levels in `fit`.
 _FEW_ROWS, _FEW_RARE = 8, 0.1
 
 
@@ -77,8 +76,8 @@ class Categorical(Encoding):
         """Return each level's index by its key. A column's key never changes."""
         if not self._keyed:
             index = {key(level): code for code, level in enumerate(self.levels)}
-            # read_csv turns a level such as "NA" into a missing value, and back it may
-            # come.
+            # read_csv turns a level such as "NA" into a missing value, so the two must
+            # match in either direction.
             written = [c for k, c in index.items() if str(k).lower() in WRITTEN_MISSING]
             if None in index or len(written) == 1:
                 missing = index.get(None, written[0])
@@ -115,7 +114,7 @@ class Levels(Categorical, Unsupervised):
     def features(self, positions: Array, ramps: Iterable[bool]) -> Iterator[Features]:
         if len(self.levels) <= FEW_LEVELS:
             return super().features(positions, ramps)
-        # So many are left uncentred and taken as uncorrelated, to keep their map sparse.
+        # Many levels are left uncentred and taken as uncorrelated, to keep the map sparse.
         counts = np.bincount(positions.astype(np.intp), minlength=self.width)
         share = counts / len(positions)
         values = np.eye(self.width)

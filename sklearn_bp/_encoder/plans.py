@@ -33,8 +33,8 @@ _CALENDAR: dict[float, Plan] = {
         ("nth weekday", TargetMeans),
     ],
 }
-# The dates must span a cycle this often. Otherwise its parts only stand in for the time,
-# and mislead on the parts that come later.
+# The dates must span a cycle this often. Otherwise its calendar parts are only a proxy for
+# the time, and mislead on later dates.
 LEAST_CYCLES = 1.5
 
 

@@ -31,9 +31,9 @@ class Drift:
 class Profile(NamedTuple):
     """A histogram. Its last count is of the missing values."""
 
-    # Quantiles, with counts below, at and above each. Or the hashes of levels, with a count
-    # for each, and one of the rows that can be expected to have new levels. A level that
-    # was only just kept has the count 1, and its rows are among those.
+    # For amounts, the keys are quantiles, with counts below, at and above each. For levels
+    # they are hashes, with a count for each, and then the expected count of new levels. A
+    # level with just enough rows to be kept has the count 1, and its rows count as new.
     keys: Array
     counts: Array
     has_order: bool
@@ -52,7 +52,7 @@ class Profile(NamedTuple):
         keys, counts = np.unique(known, return_counts=True)
         n_kept = min(np.count_nonzero(counts >= role.least_rows), _MAX_LEVELS)
         kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
-        # A new row fares like one that is left out of these counts (Good and Turing).
+        # Estimate the rate of new levels by leave-one-out (Good–Turing).
         is_safe = counts[kept] > role.least_rows
         new = len(known) - counts[kept][is_safe].sum()
         counts = np.r_[np.where(is_safe, counts[kept], 1), new, len(values) - len(known)]
@@ -73,7 +73,7 @@ class Profile(NamedTuple):
             n_rows = before.sum() - len(lone)
             if new / now.sum() > before[-2] / n_rows:
                 before[lone] = 0
-            elif len(lone):  # so few are just rare levels
+            elif len(lone):  # as few new levels as expected: count them as rare ones
                 now[lone], now[-2] = now[lone] + new / len(lone), 0
                 before[lone], before[-2] = before[-2] / len(lone), 0
             # The rarer levels share bins, in the order of their hashes.
@@ -108,7 +108,7 @@ class Profile(NamedTuple):
 
 
 def _group(counts: Array, n_bins: float) -> Array:
-    """Number so many runs of neighbours, with about the same total each."""
+    """Return a bin for each count. Bins are consecutive, with about equal totals."""
     middles = np.cumsum(counts) - counts / 2
     return np.asarray(n_bins * middles // (counts.sum() or 1), int)
 

@@ -1,4 +1,4 @@
-"""Rounding the numbers that a model stores, where one row alone has them."""
+"""Rounding the stored numbers that only one row has, for that row's privacy."""
 
 import numpy as np
 

@@ -10,7 +10,8 @@ from .._table.column import Column
 from .base import Basis, Supervised
 from .levels import FEW_LEVELS, Categorical, repeated_levels
 
-# A level's mean is drawn to the overall mean as if by some rows, within these limits.
+# The limits of the prior's weight, in rows, by which a level's mean is shrunk to the
+# overall mean.
 _LEAST_PRIOR, _MOST_PRIOR = 0.01, 100
 
 
@@ -44,7 +45,8 @@ class TargetMeans(Categorical, Supervised):
         whole = sums.sum(axis=0)
         prior = _prior_rows(sums[:, :-1])
         means, others = (s[..., 1:] / (s[..., :1] + prior) for s in (whole, whole - sums))
-        # The last level pools so many rows that its value would only betray their part.
+        # The last code pools the rare levels. Its cross-fitted mean would only identify the
+        # row's part, so it is set to 0.
         means[-1] = others[:, -1] = 0
         cross_fitted = others[parts, located]
         spread = np.sqrt(np.square(cross_fitted).mean(axis=0).sum()) or np.inf

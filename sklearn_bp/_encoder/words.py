@@ -120,7 +120,7 @@ def count_words(column: Column, pattern: str) -> tuple[Terms, Array]:
     texts = ["" if v is None else _to_bytes(v).decode() for v in levels]
     hasher = HashingVectorizer(token_pattern=pattern, ngram_range=(1, 2), **_HASHED)
     splitter = CountVectorizer(token_pattern=r"\S+", dtype=np.float32)
-    pieces = splitter.fit_transform([*texts, "."])  # it refuses to find nothing
+    pieces = splitter.fit_transform([*texts, "."])  # "." avoids an empty vocabulary
     (words, of_words), (parts, of_parts) = (
         _without_empty_columns(hasher.transform([*texts, ""])),
         _without_empty_columns(_PARTS.transform(sorted(splitter.vocabulary_))),

@@ -1,1 +1,1 @@
-"""Many networks on one encoded table. docs/ensemble.md tells the story."""
+"""Many networks on one encoded table. docs/ensemble.md describes the method."""

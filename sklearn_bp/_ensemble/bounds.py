@@ -11,7 +11,7 @@ FAR = np.finfo(float).max  # stands for infinity, which is not stored
 
 
 class Bounds(NamedTuple):
-    """Keeps quantiles within the ends, and puts them on one where the mean is near it."""
+    """Clips quantiles to the ends, and sets them to an end where the mean is near it."""
 
     ends: Array  # (2,) the floor and the ceiling
     # (2, n_quantiles) the means up to which a quantile is the floor, and from which it is

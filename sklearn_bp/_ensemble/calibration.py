@@ -24,7 +24,7 @@ from .workers import Workers
 
 _CONFIG = MemberConfig(ramps=False, layers=(16,), alpha=10, activation="tanh", max_iter=25)
 _MEAN_BINS = 16
-# Skew is learned by half once the thinner tail of a level holds this many rows.
+# The estimate of skew is shrunk by half when a quantile's thinner tail has this many rows.
 _ROWS_FOR_SKEW = 100
 
 
@@ -108,7 +108,7 @@ def weighted_quantile(values: Array, sample_weight: Array, level: float) -> floa
 
 
 def _exact_y(targets: Targets) -> Array:
-    """Return y in the user's units, in which its extremes have all their digits."""
+    """Return y in the user's units, with its extremes restored exactly after rounding."""
     y = targets.in_user_units(targets.values.T)[:, 0]
     low, high = targets.extremes[:, 0]
     rounding = 1e-6 * (abs(y - targets.offset[0]) + targets.unit[0])
@@ -117,7 +117,7 @@ def _exact_y(targets: Targets) -> Array:
 
 
 def _multiple(ratios: Array, chance: Array, s: Array, level: float) -> tuple[float, float]:
-    """Return a line in `chance` below which the `level`'s share of the ratios lie."""
+    """Return the intercept and slope of the ratios' quantile, as a line in `chance`."""
     high, slope = chance > np.median(chance), 0.0
     if high.any():
         above = weighted_quantile(ratios[high], s[high], level)

@@ -20,10 +20,10 @@ class Candidate:
 
 
 class Trial(NamedTuple):
-    """What a config must show on some of the folds, to be trained on the others."""
+    """A config passes on some of the folds, and goes on, if it meets either limit."""
 
     share_of_folds: float
-    least_gain: float  # as in `Candidate`; or else
+    least_gain: float  # as in `Candidate`
     most_loss: float  # its own, as a share of its rival's
 
 

@@ -125,18 +125,18 @@ class TableRows:
     def training_set(
         self, components: Components, architecture: Architecture
     ) -> TrainingSet:
-        """Return the rows behind the map to the `components`, whose moments are known."""
+        """Return the rows with the `components` as their inputs."""
         view = View.of(components, architecture, self.targets)
         variances, few = components.variances, self._few
         n_filled = few.X.size / few.X.shape[0]
-        # A dense feature costs a pass less than half as much as a filled slot.
+        # In a pass, a dense feature costs less than half as much as a filled slot.
         prepare = view.multiplied_out if len(variances) <= n_filled else view
         blocks = list(map(prepare, self._blocks()))
         to_leading = components.of_slots[:, :_LEADING]
         if to_leading.shape[0] <= _WIDE:
             to_leading = to_leading.toarray()
         basis = LeadingBasis(variances, dense(few.X @ to_leading))
-        # One spread for all, so that faint directions start with no larger weights.
+        # One spread for all, so that low-variance components get no larger first weights.
         spread = np.sqrt(variances.sum() / max(len(variances), 1))
         summary = Summary(
             m=self.m,

@@ -22,7 +22,7 @@ MAX_FAMILIES = 4
 # Past so many rows or outputs there is more to learn: wider layers, for more iterations.
 _MANY_ROWS, _MANY_OUTPUTS = 10_000, 10
 _WIDE_UNITS, _LONG_ITERATIONS = 48, 75
-# With fewer, J's slow fall is mostly overfitting, so members stop at this tolerance.
+# On smaller tables J's slow fall is mostly overfitting, so members stop at this tolerance.
 _ROUGH_TOL = 0.025
 
 
@@ -53,7 +53,7 @@ def families_for(validation: CrossValidation, mean_duplicates: float) -> Familie
         further.append(replace(_TANH, log_link=True))
 
     def scaled(config: MemberConfig) -> MemberConfig:
-        # Duplicates count against the penalty as new rows would, but tell nothing new.
+        # Duplicates dilute the penalty but add no information, so λ grows with them.
         alpha = config.alpha * mean_duplicates
         if targets.head.has_log_link or config.log_link:
             # There y has a mean of 1, not a variance of 1, and λ must match its noise.

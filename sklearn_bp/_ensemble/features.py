@@ -1,6 +1,6 @@
 """The features that a network is trained on: linear maps of each encoding's slots.
 
-They are never written out for all the rows. Only the maps meet the weights.
+They are never computed for all the rows: the maps are multiplied into the weights.
 """
 
 from collections.abc import Sequence
@@ -23,8 +23,8 @@ _SHRINK_POWER, _LEAST_VARIANCE = 0.75, 1e-3
 class Components(NamedTuple):
     """Each encoding's scaled features along their principal axes, by falling variance.
 
-    The turn is orthogonal, so the penalty is the same. It lets those directions be left
-    out whose variance is too small for the penalty to give them any weight.
+    The rotation is orthogonal, so the penalty is the same. Directions of so little variance
+    that the penalty would keep their weights near zero can then be dropped.
     """
 
     of_slots: Sparse  # (n_slots, n_components)
@@ -51,7 +51,7 @@ class FeatureSet:
         return FeatureSet(self.encodings + more)
 
     def components(self, scale: Array | None, least_variance: float) -> Components:
-        """Multiply the features by `scale`, if there is one, and turn them."""
+        """Multiply the features by any `scale`, and rotate them to principal axes."""
         if scale is None:
             return self._unscaled.above(least_variance)
         return self._turned(scale, least_variance)
@@ -69,7 +69,8 @@ class FeatureSet:
         def encoding_total(values: Array) -> Array:
             return np.asarray(np.bincount(encoding, values)[encoding])
 
-        # That of an encoding is the variance that it adds to z; the weights share it out.
+        # An encoding's relevance is the variance that it adds to z. Its features share that
+        # by their squared weights.
         added = np.einsum("ij,ij->i", weights, self._covariance @ weights)
         whole = encoding_total(added).clip(min=0) / (encoding_total(variances) + 1e-9)
         squares = np.einsum("ij,ij->i", weights, weights)

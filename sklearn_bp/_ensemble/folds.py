@@ -24,7 +24,7 @@ class SampledFold:
     train: Array
     sample: Array  # of the training rows: those on which the search runs
     test: Array  # by which the members are judged
-    spare: Array  # further test rows, by which nothing is judged
+    spare: Array  # further test rows, used only for `cv_predictions_`
     seed: int
 
 

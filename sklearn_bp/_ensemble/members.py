@@ -62,7 +62,7 @@ class MemberConfig:
         )
 
     def on_all_rows(self) -> "MemberConfig":
-        """Return how to go on from a sample's members, however those were stopped."""
+        """Return the config for continuing on whole folds, with default stopping."""
         return replace(
             self, all_rows=True, max_iter=MemberConfig.max_iter, tol=MemberConfig.tol
         )
@@ -226,7 +226,7 @@ def stack_of(
 def _on_components(
     thetas: list[Array], components: Components, scale: Array | None
 ) -> list[Array]:
-    """Undo `through`. The turn is orthogonal, so its transpose is its inverse."""
+    """Undo `through`. The rotation is orthogonal, so its transpose is its inverse."""
     if scale is not None:
         thetas = [thetas[0] / np.append(1, scale**2), *thetas[1:]]
     return through(components.of_features.T, thetas)

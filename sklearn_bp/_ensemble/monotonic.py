@@ -55,7 +55,7 @@ class Constraints:
 class Violations:
     """(μ/2)·Σ min(c, 0)², over every unit's steps and all the later weights c.
 
-    Bounds would be exact, but they do not survive the preconditioner.
+    Box constraints would be exact, but are not boxes in the preconditioner's coordinates.
     """
 
     steps: Array  # as in `Constraints`

@@ -10,9 +10,10 @@ from .._network.arrays import Array
 from .._network.heads import ClassHead, Head
 from .targets import Targets
 
-# The shares of the rows that may lie beyond a limit, and of y's deviation from its median.
+# The shares of the rows that a limit may clip, and the most that clipping may remove of y's
+# mean absolute deviation.
 _TAILS, _MAX_CUT = np.array([0, 0.001, 0.0025, 0.005, 0.01]), 0.05
-_FINENESS = 256  # of a limit's rounding, which cuts predictions off
+_FINENESS = 256  # of the limits' rounding: high, since they clip predictions
 
 
 class Output(NamedTuple):
@@ -72,7 +73,7 @@ def _rounded(limits: Array, y: Array) -> Array:
 def _limits(targets: Targets, held_out: Array, predictions: Array) -> Array:
     """Return limits a little inside y's extremes, for each output, or else NaN.
 
-    They are for held-out rows that show that the most extreme predictions overshoot.
+    A limit is set only where clipping to it lowers the held-out squared error.
     """
     tested, limits = targets.take(held_out), []
     y = targets.values[targets.counted]

@@ -16,7 +16,8 @@ _RUN_ALPHA_STEP, _RUN_ITERATIONS, _RUN_TOL = 1.6, 100, 1e-3
 # A step of λ, or a round of shrinking, must lower the loss to this share to be followed up.
 _WORTH_A_STEP = 0.995
 _STEP = Trial(share_of_folds=0.4, least_gain=0.003, most_loss=1)
-# A run is long, and so like its parent that fewer rows can tell them apart.
+# A run is costly, and its predictions are so close to its parent's that fewer held-out rows
+# suffice to compare them.
 _RUN = Trial(share_of_folds=0.2, least_gain=0.005, most_loss=0.97)
 _WORTH_A_RUN = 0.985
 # A loss within this share of the best constant's may be that of a constant.
@@ -35,7 +36,7 @@ def next_penalty(family: Family, constant_loss: float) -> Request | None:
     if best.loss > constant_loss + margin:
         alpha = stronger  # all of them overfit
     elif len(family) == 1 or abs(weakest.loss - constant_loss) < margin:
-        alpha = weaker  # the penalty may have left none of them any weights
+        alpha = weaker  # the penalty may have shrunk them all to a constant
     elif len(family) > 2 and family[-1].loss > _WORTH_A_STEP * best_of(family[:-1]).loss:
         return None
     else:

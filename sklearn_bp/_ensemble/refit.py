@@ -70,7 +70,7 @@ def _learn_anew(
 ) -> list[Pick]:
     """Train the picks' configs from scratch, since some rows were in no training fold.
 
-    The folds have shrunk away whatever only those rows can teach.
+    The folds' members may have shrunk features that matter only in those rows.
     """
     plans = [_steps_to(pick.config) for pick in picks for _ in pick.members]
     members: dict[int, Member] = {}

@@ -18,7 +18,7 @@ MAX_CANDIDATES = MAX_FAMILIES * (MAX_TRIES + 1) + 1
 # A table is noisy if this share of a constant's loss is left. Longer fits only overfit it.
 _NOISY = 0.55
 _NEW_FAMILY = Trial(share_of_folds=0.4, least_gain=0.003, most_loss=0)
-# Short of time, more rows are worth more than iterations beyond these.
+# When time is short, the rows are limited so that members get this many iterations.
 _HURRIED_ITERATIONS = 25
 
 
@@ -62,7 +62,7 @@ class Search:
         leader = best_of(leading)
         if leader.loss >= _NOISY * self._race.constant.loss or self._for_sample.is_spent():
             return
-        # They start as far from their usual λ as the leader has gone from its own.
+        # Scale their first λ by the factor that the search found for the leading family.
         chosen = best_of([c for c in leading if not c.config.n_shrinks])
         factor = chosen.config.alpha / leading[0].config.alpha
         requests = []
@@ -75,7 +75,7 @@ class Search:
         self._go_on(next_run, self._families)
 
     def go_beyond_sample(self) -> None:
-        """If that was a sample, train each family's best further on its whole folds."""
+        """If the folds were sampled, train each family's best further on whole folds."""
         if not self._validation.is_sampled:
             return
         best = sorted(map(best_of, self._families), key=lambda candidate: candidate.loss)

@@ -21,7 +21,7 @@ from .output import Output
 from .targets import Losses, Targets
 
 _N_PICKS = 20
-# More networks would make predicting slower, and lower the loss by only 0.05%.
+# More networks would make predicting slower, and hardly lower the loss.
 _NETWORKS, _NETWORKS_PER_FOLD = 15, 3
 
 
@@ -109,7 +109,7 @@ def greedy_weights(outcomes: Array, targets: Targets) -> Array:
 def nested_weights(outcomes: Array, targets: Targets, parts: Array) -> Array:
     """Return (n_candidates, n_rows) weights, as picked without each row's part.
 
-    The loss on the rows that picked the average would flatter it.
+    The loss on the rows that chose the weights would be optimistic.
     """
     weights = np.empty((len(parts), len(outcomes)))
     for part in np.unique(parts):

@@ -1,8 +1,8 @@
-"""Shapley values, sampled by walking through orders of the columns, and back.
+"""Shapley values, from sampled permutations of the columns and their reverses.
 
 A walk leads from a background row to a row, and swaps in one column at each step. z(2) is a
-sum over the columns, so a step costs only the later layers. A large background is dealt
-into groups, and only a team of some of the networks walks from each.
+sum over the columns, so a step costs only the later layers. A large background is split
+into groups, and each group is walked by only some of the networks, its team.
 """
 
 import math
@@ -69,10 +69,11 @@ def contributions(
         for group, team in zip(groups, teams, strict=True):
             layer = layer_for(group) if layer_for else None
             values = _walk(ensemble, team, rows, block, background.take(group), layer, rng)
-            # The walks know neither the limits of the output nor the other networks.
+            # The walks ignore the output's clipping and the other networks, so correct
+            # their sum.
             _make_add_up(values, own[:, np.newaxis] - base[group])
             total += values.sum(axis=2) / len(base)
-        # A team that sees no difference between two rows has nothing to share out by.
+        # Correct again, for the pairs of rows whose contributions were all zero.
         _make_add_up(total, own - base.mean(axis=0))
         result[block] = total.swapaxes(0, 1)
 
@@ -116,7 +117,7 @@ def _teams(walkers: list[_Walker], n_groups: int) -> list[list[_Walker]]:
 
 
 def _make_add_up(values: Array, totals: Array) -> None:
-    """Share out what (n_columns, ...) `values` lack of their `totals`, by their sizes."""
+    """Make (n_columns, ...) `values` sum to `totals`, each moving by its magnitude."""
     sizes = abs(values)
     size = sizes.sum(axis=0)
     sizes *= (totals - values.sum(axis=0)) / np.where(size > 0, size, 1)
@@ -169,7 +170,7 @@ def _walk(
                 back = through_layer(back, ~swapped, some)
             total[order, :, some] += weight / 2 * np.diff(there - back, axis=0)
 
-    # Where a column is the same in both rows, all that it got was rounding.
+    # A column that is the same in both rows gets exactly 0, not rounding error.
     probe = rng.normal(size=len(encoder.column_of_slot))
     own, other = ((part @ probe).reshape(n_columns, -1) for part in slots)
     is_same = own[:, :, np.newaxis] == other[:, np.newaxis]

@@ -23,7 +23,7 @@ from .._table.readers.text import word_pattern
 from .._table.table import Role, Table
 
 N_PARTS = 5  # for cross-fitting
-_LONG_TEXT = 5  # words, from which two people do not write the same by chance
+_LONG_TEXT = 5  # words; texts of this length are not equal by chance
 
 
 class Fold(NamedTuple):
@@ -54,7 +54,7 @@ class Splitter:
     X: Any  # as it was given
     y: Array  # (n_rows,) or (n_rows, n_outputs)
     groups: ArrayLike | None
-    # (n_rows,) numbers. Rows with the same one share their luck, and so share a part.
+    # (n_rows,) numbers. Rows with the same one have correlated errors, and so share a part.
     shared_luck: Array | None = None
 
     def partition(
@@ -89,7 +89,7 @@ class Splitter:
 
 
 def make_folds(splits: list[Split], counted: Array, rng: np.random.Generator) -> list[Fold]:
-    """Shuffle each split's rows that have weight, so that their first are a sample."""
+    """Shuffle each split's rows that have weight, so that any prefix is a sample."""
     folds = []
     for split in splits:
         train, test = (rng.permutation(rows[counted[rows]]) for rows in split)

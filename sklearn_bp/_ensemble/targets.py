@@ -18,7 +18,7 @@ _MAX_MIXED = 8
 _CLEAR_GAIN = 0.05
 # If y's spread is less than this share of its mean, ln y is as good as linear in it.
 _LEAST_SPREAD_FOR_LOG = 0.2
-# This share of the values above zero lie below a small one, unless those are mere rounding.
+# `Targets.small` is this quantile of the positive y, and at least this share of y's mean.
 _SMALL_SHARE, _LEAST_SMALL = 0.01, 1e-7
 
 

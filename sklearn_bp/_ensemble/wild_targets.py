@@ -1,4 +1,4 @@
-"""Finding the few values of y that are no measurement, such as a spreadsheet's total."""
+"""Finding gross outliers in y, such as a spreadsheet's total."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def _wild(y: Array) -> Array:
     if len(order) < _LEAST_ROWS:
         return order[:0]
     far = distances[order]
-    # The heavier the others' tail, the longer the leap that it may make by chance.
+    # The heavier the other rows' tail, the further out an outlier must lie.
     for n_wild in range(min(1 + len(order) // _ROWS_PER_WILD, _MOST_WILD), 0, -1):
         heaviness = far[n_wild] / far[n_wild + max(len(far) // 10, _LEAST_ROWS // 2)]
         if far[n_wild - 1] > far[n_wild] * max(_LEAST_LEAP, min(heaviness, 1e100) ** 2):

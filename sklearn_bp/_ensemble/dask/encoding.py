@@ -29,7 +29,7 @@ from .frame import Piece
 from .sample import SampledFrame
 
 _FAN_IN = 8
-_MAX_LEVELS = 200_000  # of a column: the heaviest
+_MAX_LEVELS = 200_000  # of a column; those of most weight are kept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +141,7 @@ def _fit_means(
         levels=[tally.levels[code] for code in np.flatnonzero(is_repeated).tolist()],
         rare_share=float(rare[..., 0].sum() / sums[..., 0].sum()),
     )
-    # All the rows of one level and part count as one heavy row.
+    # Pool the rows of each level and part into one row, with their total weight.
     s, *totals = sums.reshape(-1, sums.shape[2]).T
     codes, parts = np.divmod(np.arange(len(s)), N_PARTS)
     fitted, scores = encoding.fit(codes, totals / np.where(s > 0, s, 1), s, parts)

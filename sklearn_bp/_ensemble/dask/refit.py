@@ -39,7 +39,7 @@ _ALPHA_FACTORS = 1, 2, 4
 class ClusterRows:
     """All the rows on the cluster, as `TrainingRows`."""
 
-    sample: TableRows  # with the weight of all. It gives the preconditioner its moments.
+    sample: TableRows  # weighted to stand for all rows; gives the preconditioner's moments
     sum_slots: Callable[[Kernel], Sums]  # over all the rows
     n_rows: int
 
@@ -105,7 +105,8 @@ def refit_on_cluster(
 ) -> tuple[Ensemble, HeldOut]:
     """Train each family's best further, and pick a new average on the held-out rows.
 
-    Those rows then judge the ensemble, if the folds too were drawn at random.
+    Those rows then give the losses too, unless some rows were in no training fold, as in
+    time order.
     """
     piece, table = cluster.held_out.rows, validation.table
     if budget.is_spent() or not piece.sample_weight.any():
@@ -140,7 +141,7 @@ def _encode(
     validation: CrossValidation,
     cleanup: ExitStack,
 ) -> tuple[EncodedFrame, TableRows]:
-    """Encode all the rows, and return some of the sample's with the weight of all."""
+    """Encode all the rows. Also return a subsample, weighted to stand for them all."""
     targets = validation.table.targets
     counted = np.flatnonzero(targets.counted)
     encoder, sample = validation.table.fit_encoder(counted)

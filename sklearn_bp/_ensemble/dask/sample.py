@@ -16,8 +16,7 @@ from ..._network.arrays import Array
 from ..._rows.dask import persisted
 from .frame import DaskFrame, Piece, join
 
-# So many rows are drawn, unless that makes too many values. A rare class gets between so
-# many rows, if it has them.
+# The most rows and the most values to draw, and the range of a rare class's quota of rows.
 _ROWS, _VALUES, _ROWS_OF_RARE = 120_000, 10**7, (30, 1000)
 _HELD_OUT = 1 / 6  # of those. The others are the sample.
 
@@ -36,7 +35,7 @@ class SampledFrame:
     frame: DaskFrame
     sample: Drawn
     held_out: Drawn
-    task: Task  # described: by all the rows for classes, by the sample for quantities
+    task: Task  # classes are counted in all the rows; y's moments come from the sample
     n_counted: int  # rows that have any weight
     mean_weight: float  # of those
     seed: int

@@ -54,6 +54,6 @@ def share_passes(sum_rows: _Sum, fits: Sequence[Callable[[_Sum], _T]]) -> list[_
 
 
 def _each(kernels: list[Kernel], block: Block) -> Sums:
-    """Return all the kernels' sums, after what is needed to tell them apart again."""
+    """Return a count of blocks, the number of each kernel's sums, and all those sums."""
     parts = [kernel(block) for kernel in kernels]
     return 1, np.array(list(map(len, parts))), *chain(*parts)
