@@ -49,7 +49,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)  # only for its error: it is slow beside one row
+            check_is_fitted(self)  # only for its error: too slow for every prediction
 
     def _losses(self) -> Collection[str]:
         return []

@@ -64,7 +64,7 @@ class TrendForecast:
         self.refuse("explain")
 
     def refuse(self, what: str) -> NoReturn:
-        """Raise for what such a model can no longer do."""
+        """Raise for a method that such a model does not support."""
         raise ValueError(
             "This model was stored by release 1.2, whose forecasts continue a trend in "
             f"another way. It still predicts as it did. Refit it to use {what}."

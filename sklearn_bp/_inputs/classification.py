@@ -15,8 +15,8 @@ from .labels import Labels, read_labels
 from .sample_weight import check_some_weight
 from .types import ClassWeight
 
-# With a class for every other row, y is suspect past the first count, and refused past
-# the second.
+# If y has more classes than half its rows, `fit` warns above the first number of classes,
+# and raises above the second.
 _FEW_CLASSES, _MANY_CLASSES = 30, 1000
 
 

@@ -8,9 +8,9 @@ from scipy.special import pdtrc
 from .._network.arrays import Array, Matrix
 
 _FEW = 0.02  # of the rows: so few duplicates mislead no search
-_COMMON = 0.1  # of the rows: one that fills so much of a table will come again
+_COMMON = 0.1  # of the rows: a row that is more frequent will recur in new data too
 _VARIED = (
-    0.4  # of y's disagreement between any two rows: equal rows with more are no duplicates
+    0.4  # equal rows are not duplicates if y differs this often, relative to random pairs
 )
 _BEYOND_CHANCE = 3
 _JUDGED, _BLOCK = 2000, 2**16  # distinct rows; values that are hashed at a time
@@ -32,13 +32,13 @@ def find_duplicates(
     y = y if y.dtype.kind in "biuf" else np.unique(y, return_inverse=True)[1]
     y_keys = row_keys(y.reshape(len(y), -1))[rows]
     groups, sizes = _number(keys)
-    # Each row has one say, or a single large group would outvote the rest.
+    # Average over rows, not pairs, or a single large group would dominate.
     twins, alike = sizes[groups] - 1, _twins(keys + y_keys)
     differing = np.mean(1 - alike[twins > 0] / twins[twins > 0])
     y_twins = _twins(y_keys)
     agreement = y_twins.mean() / (len(rows) - 1)
     if differing > _VARIED * (1 - agreement):
-        # X repeats honestly. Only a y that is all but unique can still betray duplicates.
+        # X repeats but y varies. Only a nearly unique y can still reveal duplicates.
         if agreement > _FEW or np.mean(2 * alike > y_twins) < 0.5:
             return None
         groups, sizes = _number(keys + y_keys)
@@ -92,11 +92,12 @@ def _is_chance(X: Matrix, distinct: Array, sizes: Array) -> bool:
     columns = sorted(_columns(sample), key=lambda column: -column[0].max())
     has_key = any(is_code and codes.max() == len(codes) - 1 for codes, is_code in columns)
     if has_key and len(columns) <= 4 and np.median(sizes) >= 8:
-        return True  # a town, say, and where it lies
+        return True  # a lookup table, such as towns with their coordinates
     cells, expected = 1.0, np.full(len(sizes), n_rows - 1.0)
     parents: list[Array] = []
     for codes, _ in columns:
-        # A city's latitude adds nothing to the city. But a measurement determines all.
+        # Skip a column that an earlier one determines, as a city does its latitude. A
+        # nearly unique column determines all others, so it does not count as such a parent.
         if any(len(np.unique(p * len(p) + codes)) == p.max() + 1 for p in parents):
             continue
         if codes.max() < len(codes) / 2 and len(parents) < 16:

@@ -115,7 +115,7 @@ def check_names(estimator: BaseEstimator, X: Any, reset: bool) -> None:
 
 
 def _is_plain(X: object) -> bool:
-    """Spot input that validation would hand back as it is: beside few rows, it is slow."""
+    """Spot input that needs no validation, which would dominate the time for few rows."""
     return type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size > 0
 
 
@@ -132,7 +132,8 @@ def convert(X: Any) -> Matrix:
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and np.ma.is_masked(X):
         raise ValueError(_MISSING.format(_columns(X, np.ma.getmaskarray(X).any(axis=0))))
     X = _check_column_types(as_table(X))
-    # Narrow numbers are widened a block at a time. A sparse matrix's are few.
+    # Dense X keeps a narrow dtype, and is converted block by block. Sparse X is converted
+    # now.
     dtypes = _FLOATS if sparse.issparse(X) else _NUMBERS
     try:
         return check_array(
@@ -261,7 +262,7 @@ def _columns(X: Any, mask: ArrayLike) -> str:
 
 
 def check_no_ones(X: Matrix, n_features: int | None) -> None:
-    """Name the course's habit, if it is why X has one column too many."""
+    """Raise if X's one extra column is the course's leading column of ones."""
     if X.shape[1] - 1 == n_features and X[:, [0]].min() == X[:, [0]].max() == 1:
         raise ValueError(
             f"X has {X.shape[1]} features, but the network is expecting {n_features} "

@@ -61,7 +61,7 @@ class Regression:
         if self.normalize:
             offset, unit = self.offset_and_unit()
             y = (y - offset) / np.where(unit > 0, unit, np.inf)
-            # Other units move the last bits, which a long fit would magnify.
+            # Round, since y's unit changes the last bits and a long fit would magnify that.
             y = self.head.rounded(y)
         return y, None if s is None or (s == 1).all() else s
 

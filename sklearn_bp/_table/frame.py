@@ -79,7 +79,7 @@ class Frame:
         if is_one_mixed and (row := rows.iloc[0]).dtype == object:
             rows = row
         cells = rows.to_numpy(dtype=object).reshape(self.n_rows, -1)
-        # pandas takes long codes with a missing value through floats.
+        # pandas converts large integers to floats if any is missing, which loses digits.
         if not any(isinstance(v, float) and abs(v) >= _MOST_EXACT for v in cells.flat):
             self._matrix = cells
 
@@ -169,7 +169,7 @@ def _from_pandas(series: Any, name: Name) -> Column:
             else from_array(values, name)
         )
     if zone := getattr(getattr(dtype, "pyarrow_dtype", None), "tz", None):
-        # Arrow's own would lose its zone by going to UTC, and not by keeping its clock.
+        # With Arrow's dtype, dropping the zone would give UTC instead of the local time.
         series = series.astype(f"datetime64[{dtype.pyarrow_dtype.unit}, {zone}]")
     if dtype.name == "category":
         return replace(_factorized(series.array, name), is_category=True)
@@ -182,7 +182,8 @@ def _factorized(array: Any, name: Name) -> Column:
     if is_known.all():
         codes, distinct = array.factorize()
         return from_objects(distinct.tolist(), name).take(codes)
-    # Apart, since pandas 2 gives an Arrow dictionary's missing values another's code.
+    # Missing values are coded separately: in an Arrow dictionary, pandas 2 gives them the
+    # code of another value.
     known_codes, distinct = array[is_known].factorize()
     codes = np.full(len(array), len(distinct))
     codes[is_known] = known_codes

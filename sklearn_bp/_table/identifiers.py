@@ -40,7 +40,7 @@ _YEARS = range(1600, 2100)
 
 
 def is_nearly_unique(column: Column) -> bool:
-    """Tell whether most values occur once, and they are most of the rows or nearly."""
+    """Tell whether most values occur once, and those fill about half the rows or more."""
     levels, codes, _ = column.levels()
     counts = np.bincount(codes, minlength=len(levels))[[v is not None for v in levels]]
     n_lone = np.count_nonzero(counts == 1)

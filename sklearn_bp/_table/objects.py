@@ -42,7 +42,8 @@ def seconds_of(values: Array) -> Array:
     unit, _ = np.datetime_data(values.dtype)
     unit = unit if unit in _PER_SECOND else "s"
     counts = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False).astype(np.int64)
-    # Whole seconds apart, so that the unit moves no bit and none overflows.
+    # Split off the whole seconds, so that every unit gives the same float and none
+    # overflows.
     whole, part = np.divmod(counts, _PER_SECOND.get(unit, 1))
     return np.where(np.isnat(values), np.nan, whole + part / _PER_SECOND.get(unit, 1))
 
@@ -80,7 +81,7 @@ def from_objects(values: Sequence[Any], name: Name) -> Column:
 
 
 def _from_dates(values: Sequence[Any]) -> Column:
-    # One by one, since the hour that comes twice in autumn is equal to itself.
+    # One by one, since the two readings of the hour that repeats in autumn compare equal.
     seconds = np.array([_from_object(value)[1] for value in values], float)
     zones = [getattr(value, "tzinfo", None) for value in values]
     if not any(zones):
@@ -130,6 +131,6 @@ def _from_object(value: Any) -> tuple[str, Level]:
         return "durations", value.total_seconds()
     if isinstance(value, complex | np.complexfloating):
         raise TypeError("Complex data not supported")
-    if type(value).__name__ == "Interval":  # whose ends a missing value makes floats
+    if type(value).__name__ == "Interval":  # a missing value turns its ends into floats
         return "text", re.sub(r"\.0(?=[,)\]])", "", str(value))
     return "text", str(value)  # such as a UUID

@@ -60,7 +60,7 @@ def _begin_with_a_year(numbers: Array, digits_after: int) -> bool:
 def without_strays(times: Array) -> Array:
     """Return the times, with NaN for a few that lie far before or after all the others.
 
-    Those are typing errors or placeholders, and each would be a forecast's worst error.
+    Those are typing errors or placeholders, which would dominate a forecast's errors.
     """
     known = np.sort(times[np.isfinite(times)])
     n_outer = len(known) // 10  # no more rows than this can be strays, at either end

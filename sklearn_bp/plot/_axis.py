@@ -37,7 +37,7 @@ def lay_out(ax: Any, name: str, axis: Axis) -> tuple[Array, Array]:
         is_tight |= sum(len(label) + 2 for label in labels) > _LETTERS_ACROSS
 
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-    # Or a name with two dollar signs would be read as a formula.
+    # Without parse_math=False, a name with two dollar signs would be read as a formula.
     ax.set_xticks(ticks, labels, fontsize="small", parse_math=False, **slant)
     ax.set_xticks([], minor=True)
     note = ", ".join(filter(None, [axis.unit, "log scale" if axis.linear_width else ""]))

@@ -19,7 +19,7 @@ _MISSING = "(missing)"
 _MAX_LEVELS = 12
 _MIN_BINS, _MAX_BINS, _ROWS_PER_BIN = 10, 24, 100
 _FINEST = 50  # steps across the axis, for values that each have a bar
-_TAIL, _NEAR = 0.01, 0.15  # a tail is cut off, unless it ends so near, in ranges
+_TAIL, _NEAR = 0.01, 0.15  # a tail is cut, unless it ends within this share of the range
 _CROWDED = 0.2  # of the axis. If most rows lie within less, it is made logarithmic.
 _SECONDS = {"days": DAY, "hours": 3600, "minutes": 60, "seconds": 1}
 
@@ -121,7 +121,7 @@ def _cut_amounts(column: Column, unit: str, weights: Array) -> Bins:
         inside = some[(low <= numbers[some]) & (numbers[some] <= high)]
         median = inside[_quantile_index(weights[inside], 0.5)]
         positions.append(numbers[median])
-        # One date would bring its weekday and its hour into the line.
+        # Dates average over the bin, or one date's weekday and hour would bias it.
         donors.append(inside if column.kind == "dates" else np.array([median]))
 
     labels = []
@@ -145,7 +145,7 @@ def _cut_amounts(column: Column, unit: str, weights: Array) -> Bins:
 
 
 def _sentinels(column: Column, counted: Array) -> Array:
-    """Return the values that the ensembles would take for codes, such as −9999."""
+    """Return the values that the ensembles would take for sentinels, such as −9999."""
     knots = Knots.learn(0, "value", column, Basis(counted, _MAX_BINS, 2))
     return knots.knots[knots.codes] if knots else np.empty(0)
 
@@ -158,7 +158,7 @@ def _edges(x: Array, weights: Array, *, is_dates: bool) -> tuple[Array, float | 
         return distinct[:, np.newaxis] + steps.min() * np.array([-0.5, 0.5]), None
 
     totals = np.add.reduceat(weights, starts)
-    # Or one frequent value, such as 0, would make a tail of all the others.
+    # Cap the weight of a frequent value, such as 0, or all others would count as tails.
     totals = totals.clip(max=np.delete(totals, totals.argmax()).sum() / 5)
     tail = min(max(_TAIL, 1.5 / len(x)), 0.1)  # at least one row
     marks = distinct[_quantile_index(totals, [tail, 0.2, 0.8, 1 - tail])]
@@ -181,7 +181,7 @@ def _edges(x: Array, weights: Array, *, is_dates: bool) -> tuple[Array, float | 
         borders[[0, -1]] = low, high  # to the last bit
         return np.column_stack([borders[:-1], borders[1:]]), linear_width
 
-    # A whole number of steps, or the bins of integers would be full and thin by turns.
+    # A whole number of steps, or bins would hold unequal numbers of integers.
     width = step * np.ceil((high - low + step) / (n_bins * step) - 1e-9)
     borders = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
     return np.column_stack([borders[:-1], borders[1:]]), None

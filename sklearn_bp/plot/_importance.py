@@ -85,7 +85,7 @@ class ImportanceDisplay:
         shown = np.argsort(-values, kind="stable")[:_MAX_BARS]
         self.bars_ = ax.barh(range(len(shown)), values[shown], **bar_kw)
         size = "x-small" if len(shown) > 20 else None
-        # Or a name with two dollar signs would be read as a formula.
+        # parse_math=False below, or a name with two dollar signs is read as a formula.
         labels = [str(names[index]) for index in shown]
         ax.set_yticks(range(len(shown)), labels, fontsize=size, parse_math=False)
         ax.set(

@@ -9,7 +9,8 @@ from .._network.arrays import Array
 from ._axis import lay_out, shortened
 from ._dependence import Effect
 
-# The outputs in a panel. One that is alone has no colour, and each of its lines has one.
+# The colour of each output in a panel. A lone output has None, and its lines get a colour
+# each.
 Colours: TypeAlias = dict[int, str | None]
 
 _LINES: dict[str, dict[str, Any]] = {

@@ -120,7 +120,7 @@ class WeightsDisplay:
                 else np.asarray(self.feature_names)[shown]
             )
             size = "xx-small" if len(shown) > 30 else "x-small" if len(shown) > 20 else None
-            # Or a name with two dollar signs would be read as a formula.
+            # parse_math=False, or a name with two dollar signs is read as a formula.
             ax.set_yticks(range(len(shown)), names, fontsize=size, parse_math=False)
             ax.xaxis.get_major_locator().set_params(integer=True)
             ax.set(xlabel="unit", ylabel=label)

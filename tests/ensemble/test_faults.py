@@ -1,4 +1,4 @@
-"""Tables that are easy to misread: copies, codes, types and levels in another form."""
+"""Tables that are easy to misread: duplicates, codes, types and respelt levels."""
 
 import datetime
 import enum

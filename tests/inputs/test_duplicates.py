@@ -1,4 +1,4 @@
-"""Copies of a row share a fold, and rows that repeat honestly do not."""
+"""Duplicates of a row share a fold, and rows that are equal by chance do not."""
 
 from itertools import product
 

@@ -105,7 +105,7 @@ class TableEnsemble(Estimator):
     def _fit_table(
         self, frame: Frame, table: Table, targets: Targets, settings: Settings
     ) -> tuple[EnsembleFit, Table]:
-        """Set `_forecast`, and return the fit, and the table as that took its columns."""
+        """Set `_forecast`. Return the fit, and the table with its final roles."""
         raise NotImplementedError
 
     def _fit(

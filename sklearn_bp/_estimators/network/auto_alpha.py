@@ -1,7 +1,7 @@
 """`alpha="auto"`: the folds on which one network searches for its λ.
 
 They depend only on which distinct rows there are, and on the total weight of each. So a
-weight of 2 finds the same λ as a repeated row, and the order of the rows has no say.
+weight of 2 finds the same λ as a repeated row, and the order of the rows does not matter.
 """
 
 import math
@@ -35,8 +35,7 @@ _ENOUGH_HELD_OUT = 600
 # Fewer distinct rows cannot be cross-validated. They get a λ that is weak enough to fit
 # them, as XOR and parity need.
 _FEWEST_ROWS, _ALPHA_FOR_FEW = 20, 0.01
-# The size of the sample. Only a rare class takes it beyond the first, and nothing beyond
-# the second.
+# The most rows to sample, and the most if a class is rare.
 _MAX_ROWS, _MAX_ROWS_FOR_RARE = 30_000, 300_000
 
 

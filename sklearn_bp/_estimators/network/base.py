@@ -37,7 +37,8 @@ from .diagnosis import diagnose, overflow_explained
 from .predicting import NetworkPredictor
 
 # On so few rows and features a weak penalty leaves J nearly flat, and the fit magnifies
-# rounding. So duplicates are merged, and neither their number nor order moves a bit.
+# rounding. So duplicates are merged, and the result is the same in any order of the rows,
+# and with weights in place of repeats.
 _TINY_ROWS, _TINY_FEATURES = 64, 256
 
 
@@ -49,9 +50,9 @@ def for_lbfgs(rows: LocalRows) -> LocalRows:
 
 
 class SingleNetwork(NetworkPredictor):
-    """An estimator with MLPClassifier's parameters, less all that concerns y.
+    """An estimator with MLPClassifier's parameters, for any kind of y.
 
-    For that a subclass has `_task`, `_check_task`, `_keep_task`, `_check_same_task` and
+    To handle y, a subclass has `_task`, `_check_task`, `_keep_task`, `_check_same_task` and
     `_head`: docs/architecture.md says what they do.
     """
 

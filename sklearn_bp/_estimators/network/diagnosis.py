@@ -19,7 +19,7 @@ from ..._training.training_set import TrainingSet
 UNFINISHED = ("max_iter", "max_fun", "line_search")
 
 _RECENT = 10  # iterations
-# The loss on new rows may exceed its estimate by this share of its rise over the fit's.
+# A margin on the leave-one-out loss, as a share of its excess over the training loss.
 _DOUBT = 0.2
 _SCALE = "Scale the features, for example with StandardScaler in a Pipeline."
 
@@ -108,7 +108,7 @@ def overflow_explained(config: FitConfig) -> Iterator[None]:
 
 
 def _swamped_features(data: TrainingSet, config: FitConfig, result: Result) -> Array:
-    """Return the features whose outliers hold their weights too low to see other values."""
+    """Return the features whose weights are kept near zero by their outliers."""
     if not data.outliers:
         return np.empty(0, int)
     columns, _, typical = data.outliers
@@ -116,7 +116,7 @@ def _swamped_features(data: TrainingSet, config: FitConfig, result: Result) -> A
     ignored = abs(W[:, columns]).max(axis=0) * typical < 1e-3
     ignored &= data.summary.spread[columns] > 300 * typical
     if ignored.any():
-        # They may be ignored for being useless. Then nothing is gained without the tails.
+        # They may just be useless. Then clipping their outliers does not lower J.
         tamed = TrainingSet.known(data.outliers.drawn_in(data.rows, 1))
         trial = train(tamed, FitConfig(LBFGS(), config.alpha, max_iter=15), [result.theta])
         ignored &= result.cost - trial.cost > 0.02 * data.baseline

@@ -17,10 +17,10 @@ Warn: TypeAlias = Callable[[str], None]
 # warning.
 WRITTEN_MISSING = frozenset({"", "na", "n/a", "<na>", "nan", "nat", "none", "null", "#n/a"})
 _TYPED_MISSING = frozenset({"?", "-", "--", "–", "—", ".", "n.a.", "missing", "unknown"})
-# A column may have this share of other odd cells. Or up to half, if they are only a few
-# words, beside so many different values.
+# A column may have this share of other unparsable cells. It may have up to half if they are
+# at most so many different words, beside at least so many different parsed values.
 _FEW, _FEW_WORDS, _MANY_VALUES = 0.05, 3, 20
-_FIRST_LEVELS = 40  # show whether the others are worth parsing
+_FIRST_LEVELS = 40  # are parsed first, to reject a column quickly
 
 
 @dataclass(frozen=True)

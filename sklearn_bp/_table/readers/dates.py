@@ -19,7 +19,7 @@ from .date_spellings import Moment, is_long_stamp, parse_moment
 _SUMMER_TIME = 3600  # seconds
 _CENTURY = 36_525 * DAY
 _MOST_EPOCH = 1e10  # seconds from 1970. A larger count is of a finer unit.
-_MANY_DAYS = 20  # of a month, which one would not take for years
+_MANY_DAYS = 20  # so many different two-digit values suggest days, not years
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,9 @@ class Dates(Reader):
             return offsets_at(self.zone, column.numbers())
         if not self.offsets:
             return column.offsets
-        # Without the zone's name, a time keeps its own clock if that may be the same one.
-        # UTC is not, since JSON and databases convert to it.
+        # Without the zone's name, a time keeps its own offset if that is within an hour of
+        # one in `fit`. An offset of 0 must match exactly, since JSON and databases convert
+        # to UTC.
         own = column.offsets
         distances = abs(own[:, np.newaxis] - self.offsets).min(axis=1)
         is_foreign = distances > np.where(own == 0, 0, _SUMMER_TIME)
@@ -190,7 +191,7 @@ def _vote_for_year(moments: list[Moment | None], rival: str, cells: Cells) -> in
 
 
 def _last_short_year(moments: list[Moment | None], first: str) -> int:
-    """Cut the circle of two-digit years in the middle of its widest gap."""
+    """Return the century's pivot: the middle of the widest gap between two-digit years."""
     years = _years([m for m in moments if m and m.has_short_year], first)
     if not years:
         return Dates.last_short_year

@@ -32,7 +32,7 @@ _DIGITS = {
     for mark, other in [(".", ","), (",", ".")]
 }
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf}
-_CODE = re.compile(r"0\d+|\+\d[\d ]{8,}|\d{16,}")  # as of a post, a phone or a card
+_CODE = re.compile(r"0\d+|\+\d[\d ]{8,}|\d{16,}")  # postcodes, phones and cards
 _CODE_SHARE = 0.05  # of the values, unless all have one length
 _ACCOUNTING_ZERO = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
 _SCALES = ("%", "‰", "k", "m", "bn")  # beside which a bare number is on another scale
@@ -46,7 +46,7 @@ class _Written(NamedTuple):
     """A number's text, taken apart."""
 
     digits: str  # with any separators
-    scale: str  # what makes the whole number when formatted with the plain digits
+    scale: str  # a format string that adds the sign and the exponent to the digits
     unit: str
 
 
@@ -172,7 +172,7 @@ def _take_apart(level: Level) -> _Written | None:
 
 
 def _dots_group_thousands(digits: list[str], unit: str) -> bool:
-    """Tell 1.200 beside 950 from numbers with three decimals, which would all have them."""
+    """Tell whether dots group thousands, as in 1.200 beside 950."""
     dotted = [text for text in digits if "." in text]
     bare = [text for text in digits if text.isdigit()]
     return (

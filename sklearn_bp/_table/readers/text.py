@@ -16,8 +16,8 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and
 _CHARACTERS_PER_WORD = 2.5  # in those
 _ROWS_FOR_DRIFT = 5000
 _LOOKED_AT = 1000  # levels, of which each one's first 200 characters
-# Prose has so many words in a value. With fewer, down to the second count, most values
-# must occur only once. Towns and trades have few words, and recur.
+# The mean number of words from which a column is prose, and that for a column whose values
+# are nearly unique. Names of towns or jobs have few words, and recur.
 _WORDS_IN_PROSE, _WORDS_IN_TITLES = 4, 2.5
 _LEAST_LONE, _LEAST_LONE_SHARE = 10, 0.1  # rows whose value never recurs
 _MANY_SENTENCES = 64  # are too many to be a list to pick from, however often they recur
