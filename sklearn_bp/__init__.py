@@ -10,7 +10,7 @@ from ._estimators.network.classifier import BPClassifier
 from ._estimators.network.regressor import BPRegressor
 from ._persistence import load_model, save_model
 
-__version__ = "1.2.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "BPClassifier",

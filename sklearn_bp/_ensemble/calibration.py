@@ -39,7 +39,7 @@ def calibrate(
     """Learn the size of each row's error, and the quantiles of error ÷ size out of fold."""
     tested, parts = held_out.targets, held_out.parts
     if len(np.unique(parts)) < 2:
-        raise ValueError("quantiles need more held-out rows, or groups, than cv leaves.")
+        raise ValueError("cv holds out too few rows or groups to calibrate the quantiles.")
     errors, s = tested.values[:, 0] - held_out.predictions[0], tested.sample_weight
     typical = np.average(abs(errors), weights=s) or 1
     targets = Targets(

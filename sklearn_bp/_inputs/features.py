@@ -58,8 +58,8 @@ def refuse_dask(what: str, *arguments: object) -> None:
     """Raise rather than gather a Dask collection."""
     if any(map(is_dask, arguments)):
         raise ValueError(
-            f"{what} cannot work on Dask collections. Use BPClassifier(solver='lbfgs', "
-            "early_stopping=False).fit, or call .compute() if the data fits in memory."
+            f"{what} cannot work on Dask collections. Do without it, or call "
+            ".compute() if the data fits in memory."
         )
 
 

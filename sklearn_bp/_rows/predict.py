@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -17,11 +16,6 @@ _SMALL = 2**17
 
 # A result with one row per sample, from the network, its activations and z(L).
 Readout = Callable[[FittedNetwork, list[Matrix], Array], Array]
-
-
-def predict(network: FittedNetwork, method: Callable[[Array], Array], X: Matrix) -> Array:
-    """Return `method` of z(L), with one row per sample."""
-    return read_out(network, partial(of_scores, method), X)
 
 
 def of_scores(

@@ -235,8 +235,8 @@ def _read_levels(column: Column, name: Name, finds_prose: bool, warn: Warn) -> _
     if column.is_text and identifiers.is_nearly_unique(read.column):
         warn(
             f"The text in column {name!r} differs in every row, or nearly, like an ID. "
-            f"Only values that {identifiers.LEAST_SHARED} rows share are used. If its "
-            "words matter, name it in text_features."
+            f"Only values that at least {identifiers.LEAST_SHARED} rows share are used. "
+            "If its words matter, name it in text_features."
         )
         return read._replace(role=Role.ID)
     return read._replace(role=Role.ID) if identifiers.is_personal(column, name) else read
@@ -272,8 +272,8 @@ def _read_time(column: Column, name: Name, warn: Warn) -> _Read:
     times = read.column.numbers()
     if read.column.kind == "numbers" and are_years_and_weeks(times):
         raise ValueError(
-            f"The times in column {name!r} look like YYYYWW, which leaps at the end of a "
-            "year. Convert them to dates, or to a count of weeks."
+            f"The times in column {name!r} look like YYYYWW, which is not evenly spaced "
+            "across years. Convert them to dates, or to a count of weeks."
         )
     _warn_of_lost_digits(read.column, name, warn)
     kept = without_strays(times)

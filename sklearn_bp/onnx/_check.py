@@ -50,6 +50,7 @@ def check(
     if wrong:
         raise ValueError(
             f"The export of {name} gives other predictions than the model on this sample. "
-            "Try a float64 sample, since float32 and float16 round otherwise there, or "
-            "leave out steps that skl2onnx converts inexactly, or that jump at ties."
+            "Try a float64 sample, since ONNX Runtime rounds float32 and float16 "
+            "differently. Or leave out steps that skl2onnx converts inexactly, or whose "
+            "output jumps at tied values."
         )

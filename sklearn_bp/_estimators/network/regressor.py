@@ -196,5 +196,5 @@ class BPRegressor(NetworkRegressor, SingleNetwork):
             raise ValueError(
                 f"{resumed_by} cannot change the loss to one of another link, or the "
                 f"number of outputs from {self.n_outputs_}. Got loss={self.loss!r} and "
-                f"{n_outputs}. Fit afresh instead."
+                f"{n_outputs} output(s). Fit afresh instead."
             )

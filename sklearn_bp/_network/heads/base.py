@@ -77,10 +77,6 @@ class Head(ABC):
         """Return the term's derivative in the j-th and then the k-th z(L)."""
         return np.asarray(self.curvature(h[j]) * (j == k))
 
-    def has_best_constant(self, mean: Array) -> bool:
-        """Tell whether a finite z(L) predicts `mean`, as none does an absent class."""
-        return bool(mean.all())
-
     def predictive_loss(self, z: Array, y: Array) -> Array:
         """Return each sample's loss by the usual measure, which may not be J's."""
         return self.loss_and_delta(z, y, np.empty)[0]

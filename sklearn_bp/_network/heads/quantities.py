@@ -96,9 +96,6 @@ class Linear(QuantityHead):
     def best_constant(self, mean: Array, m: float) -> Array:
         return mean
 
-    def has_best_constant(self, mean: Array) -> bool:
-        return True
-
     def expected(self, z: Array) -> Array:
         return z
 
