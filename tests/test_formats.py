@@ -61,6 +61,12 @@ def test_models_from_every_release_open_whole(path):
         assert_allclose(model.predict_quantiles(rows), expected["quantiles"], least, least)
     for name, shares in expected.get("drift", {}).items():
         assert_allclose(model.drift(rows)[name], shares)
+    if "reasons" in expected:
+        assert_allclose(
+            model.explain(rows[:2], rows).values, expected["reasons"], 1e-3, 1e-3
+        )
+    for name, value in expected.get("parameters", {}).items():
+        assert model.get_params()[name] == value
     for name, value in expected["attributes"].items():
         assert_equal(getattr(model, name), value)
     assert model.get_params().keys() == type(model)().get_params().keys()
@@ -73,10 +79,27 @@ def test_models_from_every_release_open_whole(path):
 
 
 @pytest.mark.parametrize(
-    ("release", "count"), [("1.0", 18), ("1.1", 24), ("1.2", 10), ("1.2-trends", 4)]
+    ("release", "count"),
+    [("1.0", 18), ("1.1", 24), ("1.2", 10), ("1.2-trends", 4), ("2.0", 18)],
 )
 def test_the_fixtures_are_there(release, count):
     assert len(list(FIXTURES.glob(f"{release}/*.[np][pk][zl]"))) == count
+
+
+def test_the_fixtures_of_format_4_hold_all_that_it_adds():
+    paths = sorted(FIXTURES.glob("2.0/*.npz"))
+    headers = b"".join(np.load(path)["header"].tobytes() for path in paths).decode()
+    readers = ["ignored", "numbers", "durations", "dates", "categories", "text"]
+    for stored in [
+        *(f'["type", "{kind}"]' for kind in [*readers, "smoothing"]),
+        *(f'["{name}", {{' for name in ["log_unit", "bounds", "widths"]),
+        '["activation", "identity"]',
+        '["loss", "tweedie"]',
+        '"alpha": "auto"',
+        '"monotonic_cst": {',
+        '"series_features": [',
+    ]:
+        assert stored in headers
 
 
 def test_a_forecast_of_release_1_2_is_stored_again_and_names_what_needs_a_refit(tmp_path):
