@@ -16,33 +16,33 @@ class _CatBoost(BaseEstimator):
             thread_count=1,
             verbose=False,
             allow_writing_files=False,
-        ).fit(without_gaps_in_categories(X), y)
+        ).fit(without_missing_levels(X), y)
         self.classes_ = self.model_.classes_
         return self
 
     def predict(self, X):
-        return self.model_.predict(without_gaps_in_categories(X), thread_count=1)
+        return self.model_.predict(without_missing_levels(X), thread_count=1)
 
 
 class CatBoostClassifier(ClassifierMixin, _CatBoost):
     """Default CatBoost on one thread."""
 
     def predict_proba(self, X):
-        return self.model_.predict_proba(without_gaps_in_categories(X), thread_count=1)
+        return self.model_.predict_proba(without_missing_levels(X), thread_count=1)
 
 
 class CatBoostRegressor(RegressorMixin, _CatBoost):
     """Default CatBoost on one thread."""
 
 
-def without_gaps_in_categories(X):
-    """Make a gap a level of its own, since CatBoost refuses it."""
-    gappy = [name for name in X.select_dtypes("category") if X[name].hasnans]
-    return X.assign(**{n: X[n].cat.add_categories("?").fillna("?") for n in gappy})
+def without_missing_levels(X):
+    """Make a missing value a level of its own, since CatBoost refuses it."""
+    incomplete = [name for name in X.select_dtypes("category") if X[name].hasnans]
+    return X.assign(**{n: X[n].cat.add_categories("?").fillna("?") for n in incomplete})
 
 
 class FewLevels(TransformerMixin, BaseEstimator):
-    """Turns rare levels into gaps, since HistGradientBoosting takes at most 255."""
+    """Makes rare levels missing, since HistGradientBoosting takes at most 255."""
 
     def fit(self, X, y=None):
         categories = X.select_dtypes("category")
@@ -135,10 +135,6 @@ class CatBoostFolds(BaseEstimator):
     @staticmethod
     def _prepared(X):
         X = X.copy()
-        for name in X.select_dtypes("datetime"):
-            for part in ("day_of_week", "day_of_year", "month", "day", "hour"):
-                X[f"{name} {part}"] = getattr(X[name].dt, part)
-            X[name] = X[name].astype("int64")
         for name in X.select_dtypes(exclude=["number", "bool"]):
             X[name] = X[name].astype(object).fillna("?")
         return X

@@ -92,7 +92,7 @@ def _serve(name):
     method = "predict" if name in tables.REGRESSION else "predict_proba"
     ours, theirs = (clone(models[key]).fit(X, y) for key in (ENSEMBLE, CATBOOST))
     many = X_test.sample(20_000, replace=True, random_state=0)
-    prepared = peers.without_gaps_in_categories(many)
+    prepared = peers.without_missing_levels(many)
 
     def catboost(rows):
         return getattr(theirs.model_, method)(rows, thread_count=1)
