@@ -76,7 +76,7 @@ def _predict(
     smoothed = smooth(earlier, remainder[train])
     curves = LevelCurves.of(earlier, remainder[train], smoothed, index)
     if head.has_log_link:
-        curves = curves.above_zero(panel)
+        curves = curves.above_zero(panel)  # the floors of the final model
     series = panel.series[test]
     level = curves.at(series, index.own_codes[series], panel.times[test])
     if panel.is_relative:

@@ -62,13 +62,9 @@ class LevelCurves:
         Under a log link, a forecast of 0 has an infinite loss if the series comes back.
         """
         is_positive = panel.y > 0
-        if not is_positive.any():
-            return self
         smallest = panel.mean_by_series(panel.y)
         np.minimum.at(smallest, panel.series[is_positive], panel.y[is_positive])
-        smallest = np.append(smallest, 0)  # for a new series
-        smallest[smallest == 0] = smallest[smallest > 0].min()
-        floors = _FLOOR * smallest[:, np.newaxis]
+        floors = _FLOOR * np.append(smallest, 0)[:, np.newaxis]  # none for a new series
         return replace(self, levels=np.maximum(self.levels, floors))
 
     def at(self, series: Array, codes: Array, times: Array) -> Array:
