@@ -83,3 +83,8 @@ def wait_until(condition):
 
 def tasks_on(client):
     return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+
+def needs_skl2onnx():
+    """Return it, or skip: it lags behind the newest scikit-learn."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)

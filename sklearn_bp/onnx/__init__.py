@@ -40,8 +40,9 @@ def to_onnx(model_or_pipeline: Any, sample: Any) -> ModelProto:
     sample : {DataFrame, array-like} of shape (n_samples, n_features)
         Rows like those to be served. They set the inputs' types, and up to 1,000 are
         checked. An ensemble, or a ColumnTransformer given a DataFrame, has one input per
-        column; an ensemble's dates are float64 seconds since 1970. Other models have one,
-        ``X``: text or float32 if the sample is, otherwise float64.
+        column; an ensemble's dates are float64 seconds since 1970, unless the sample has
+        them as numbers such as 20241231. Other models have one, ``X``: text or float32 if
+        the sample is, otherwise float64.
 
     Returns
     -------

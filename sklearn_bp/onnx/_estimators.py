@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import sklearn
 from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -12,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.isotonic import IsotonicRegression
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.ensemble.base import TableEnsemble
@@ -24,12 +26,14 @@ from ._forecast import forecasts
 from ._graph import Graph, Value
 from ._inputs import as_read
 from ._networks import log_sigmoid, ramps, scores
+from ._tracing import Traced
 
 # By the kind of the labels' dtype.
 _LABEL_TYPES: dict[str, DTypeLike] = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
 _LABEL_TYPES |= dict.fromkeys("UOT", object)
 _THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
 _VOTES = VotingClassifier, VotingRegressor
+CALIBRATES_PROBABILITIES = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 class Outputs(NamedTuple):
@@ -100,7 +104,8 @@ def emit(node: Graph, model: BaseEstimator, inputs: Sequence[Value]) -> Outputs:
         return _ensemble(node, model, inputs)
     if isinstance(model, Pipeline):
         for step in transformers_of(model):
-            inputs = _foreign(node, step, inputs)
+            convert = _scaled if type(step) is StandardScaler else _foreign
+            inputs = convert(node, step, inputs)
     parts = [emit(node, part, inputs) for part in parts_of(model)]
     if not parts:
         *_, values = _foreign(node, model, inputs)
@@ -116,10 +121,26 @@ def emit(node: Graph, model: BaseEstimator, inputs: Sequence[Value]) -> Outputs:
     return parts[0]
 
 
+def _scaled(node: Graph, scaler: StandardScaler, inputs: Sequence[Value]) -> list[Value]:
+    is_single = all(x.dtype == np.float32 for x in inputs)
+    dtype = np.dtype(np.float32 if is_single else float)
+    x = node.join(inputs, dtype)
+    if scaler.with_mean:
+        x = node("Sub", x, scaler.mean_.astype(dtype))
+    if scaler.with_std:
+        x = node("Div", x, scaler.scale_.astype(dtype))
+    return [Value(x, dtype, scaler.n_features_in_)]
+
+
 def _foreign(node: Graph, step: BaseEstimator, inputs: Sequence[Value]) -> list[Value]:
     # Only here, since skl2onnx cannot be imported beside every release of scikit-learn.
-    from ._skl2onnx import convert_foreign
-
+    try:
+        from ._skl2onnx import convert_foreign
+    except ImportError as error:
+        raise ImportError(
+            f"Exporting the {type(step).__name__} needs skl2onnx, and a scikit-learn that "
+            "it supports. Install sklearn_bp's 'onnx' extra, which selects both."
+        ) from error
     return convert_foreign(node, step, inputs)
 
 
@@ -180,21 +201,41 @@ def _column(node: Graph, matrix: str, index: int) -> str:
     return node("Gather", matrix, np.array([index]), axis=1)
 
 
-def _calibrated(node: Graph, pair: BaseEstimator, inner: Outputs, n_classes: int) -> str:
-    """Map each class's score through its calibrator, and normalise."""
-    if len(pair.estimator.classes_) != n_classes:
-        raise ValueError("CalibratedClassifierCV cannot be exported: a fold lacks a class.")
+def _from_probabilities(node: Graph, pair: BaseEstimator, inner: Outputs) -> str:
+    """Return the scores that are calibrated from scikit-learn 1.10 on."""
+    if pair.method == "isotonic":
+        return inner.values
+    leaf = next(leaves_of(pair.estimator))
+    is_network = isinstance(leaf, NetworkPredictor)
+    eps = float(np.finfo(leaf._network().layers[0][1].dtype if is_network else float).eps)
+    p = Traced(node, inner.values).clip(eps, 1 - eps)
+    return node("Log", (p if pair.method == "temperature" else p / (1 - p)).name)
+
+
+def _from_decisions(node: Graph, pair: BaseEstimator, inner: Outputs) -> str:
+    """Return the scores that earlier releases of scikit-learn calibrate."""
     if hasattr(pair.estimator, "decision_function") and not inner.decisions:
         raise ValueError(
             f"A calibrated {type(pair.estimator).__name__} cannot be exported: its "
             "decision_function is not known here."
         )
-    raw, binary = inner.decisions or inner.values, n_classes == 2
-    if hasattr(pair.calibrators[0], "beta_"):  # a temperature
-        if not inner.decisions:
-            raw = node("Log", node("Add", raw, 1e-12))
-        elif binary:
-            raw = node("Concat", node("Neg", raw), raw, axis=1)
+    if pair.method != "temperature":
+        return inner.decisions or inner.values
+    if not inner.decisions:
+        return node("Log", node("Add", inner.values, 1e-12))
+    if len(pair.classes) == 2:
+        return node("Concat", node("Neg", inner.decisions), inner.decisions, axis=1)
+    return inner.decisions
+
+
+def _calibrated(node: Graph, pair: BaseEstimator, inner: Outputs, n_classes: int) -> str:
+    """Map each class's score through its calibrator, and normalise."""
+    if len(pair.estimator.classes_) != n_classes:
+        raise ValueError("CalibratedClassifierCV cannot be exported: a fold lacks a class.")
+    binary = n_classes == 2
+    scores_of = _from_probabilities if CALIBRATES_PROBABILITIES else _from_decisions
+    raw = scores_of(node, pair, inner)
+    if pair.method == "temperature":
         return node("Softmax", node("Mul", raw, float(pair.calibrators[0].beta_)), axis=1)
     columns = []
     for index, curve in enumerate(pair.calibrators):

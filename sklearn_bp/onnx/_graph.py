@@ -25,6 +25,7 @@ class Value(NamedTuple):
     column: str | int | None = None  # of the user's table, if it is one
     spellings: Sequence[Level] = ()  # of a category's levels, in the sample
     key: Callable[[Level], Level] | None = None  # as in `Column`
+    stamp: str = ""  # "day" for dates that are fed as 20241231, "month" for 202412
 
 
 class Graph:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -18,11 +18,15 @@ from .._table.readers.base import Ignored, Reader
 from .._table.readers.dates import Dates
 from .._table.readers.levels import Categories
 from .._table.schema import ignore
+from .._table.times import DAY, stamps_as_dates
 from ._graph import Graph, Value
+from ._tracing import Traced
 
 _OUTPUTS = {"label", "probabilities", "prediction", "quantiles"}
 # float32 has no room for the last digits of larger whole numbers.
 _MAX_EXACT = 2**24
+_LAST_MONTH = 999_912  # a larger stamp has a day
+_DAY_OF_1970 = 719_469  # of 1 January, if 1 March of the year 0 is day 1
 
 Feed = dict[str, Array]
 
@@ -59,10 +63,12 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
     if ensemble and frame.is_labelled and ensemble._labels():
         frame.select(ensemble._labels())
     for index, (label, column) in enumerate(zip(frame.names, frame, strict=True)):
-        is_text = column.is_text
+        is_text, stamp = column.is_text, ""
         if ensemble:
             reader = ensemble._ensemble.encoder.schema.readers[index]
-            column = _as_fed(reader, column, label)
+            stamp = _stamp_of(reader, column)
+            if not stamp:
+                column = _as_fed(reader, column, label)
             is_text = column.is_text or (column.kind == "gaps" and "text" in reader.gives)
             is_carried = column.kind != "text and numbers" or isinstance(
                 reader, Categories | Ignored
@@ -85,9 +91,8 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
         else:
             feed[name] = _numbers(column)
         dtype = object if feed[name].dtype.kind == "O" else feed[name].dtype
-        inputs.append(
-            Value(name, dtype, 1, label, column.levels().levels if is_text else ())
-        )
+        spellings = column.levels().levels if is_text else ()
+        inputs.append(Value(name, dtype, 1, label, spellings, stamp=stamp))
     return inputs, feed
 
 
@@ -97,11 +102,33 @@ def as_read(node: Graph, reader: Reader, given: Value) -> Value:
         return given._replace(key=reader.key)
     if not isinstance(reader, Dates):
         return given
+    if given.stamp:
+        stamps = Traced(node, node.cast(given.name, float))
+        seconds = _stamps_as_seconds(stamps if given.stamp == "day" else 100 * stamps + 1)
+        return given._replace(name=seconds.name, dtype=np.dtype(float))
     instants, offsets = reader.changes()
     utc = node.cast(given.name, float)
     has_passed = node.cast(node("Greater", utc, np.append(-np.inf, instants - 1e-6)), float)
     offset = node("MatMul", has_passed, np.diff(offsets, prepend=0)[:, np.newaxis])
     return given._replace(name=node("Add", utc, offset), dtype=np.dtype(float))
+
+
+def _stamp_of(reader: Reader, column: Column) -> str:
+    """Tell whether the sample spells its dates as numbers, in the terms of `Value`."""
+    if isinstance(reader, Dates) and column.kind == "numbers" and stamps_as_dates(column):
+        return "day" if np.nanmax(column.numbers()) > _LAST_MONTH else "month"
+    return ""
+
+
+def _stamps_as_seconds(stamps: Traced) -> Traced:
+    """Do in the graph what `stamps_as_dates` does for numbers such as 20241231."""
+    year, month, day = stamps // 10_000, stamps // 100 % 100, stamps % 100
+    # Let years begin in March, so that a leap day is the last of its year.
+    months = 12 * year + month - 3
+    year, month = months // 12, months % 12
+    before_year = 365 * year + year // 4 - year // 100 + year // 400
+    before_month = (153 * month + 2) // 5
+    return cast(Traced, (before_year + before_month + day - _DAY_OF_1970) * DAY)
 
 
 def widened(node: Graph, inputs: list[Value], feed: Feed) -> list[Value]:

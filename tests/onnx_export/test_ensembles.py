@@ -151,3 +151,15 @@ def test_whole_constants_are_int64_on_every_platform():
     graph = Graph()
     graph("Reshape", "x", np.array([-1], np.int32))
     assert graph.constants[0].data_type == onnx.TensorProto.INT64
+
+
+@pytest.mark.parametrize("dtype", [np.int64, float])
+@pytest.mark.parametrize(("spelling", "freq"), [("%Y%m%d", "D"), ("%Y%m", "MS")])
+def test_dates_that_are_numbers_are_fed_as_those(spelling, freq, dtype):
+    days = pd.date_range("1999-06-01", periods=400, freq=freq)
+    X = pd.DataFrame({"when": days.strftime(spelling).astype(int).astype(dtype)})
+    y = np.arange(400) / 50 + 3 * (days.day_of_week == 5) + 2 * (days.month == 3)
+    model = regressor(time_feature="when")
+    exported = to_onnx(model.fit(X[:350], y[:350]), X[:5]).SerializeToString()
+    (served,) = onnxruntime.InferenceSession(exported).run(None, {"when": X.to_numpy()})
+    assert_allclose(served[:, 0], model.predict(X), atol=1e-3)

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import ACTIVATIONS, LOSSES, cut_short, small
+from helpers import ACTIVATIONS, LOSSES, cut_short, needs_skl2onnx, small
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -70,11 +70,13 @@ def test_in_a_pipeline(iris, dtype):
     pipeline = make_pipeline(StandardScaler(), make_pipeline(search))
     assert_serves(pipeline.fit(X[1:], y[1:]), X[1:].astype(dtype))
     if dtype is np.float32:  # ONNX's Imputer has no float64
+        needs_skl2onnx()
         assert_serves(make_pipeline(SimpleImputer(), small()).fit(X, y), X.astype(dtype))
 
 
 @every_dtype
 def test_a_table_with_categories(iris, dtype):
+    needs_skl2onnx()
     colours = np.array(["red", "blue"], object)[np.arange(150) % 2]
     X = pd.DataFrame({"size": iris[0][:, 2].astype(dtype), "colour": colours})
     columns = make_column_transformer(
@@ -85,6 +87,7 @@ def test_a_table_with_categories(iris, dtype):
 
 
 def test_a_pipeline_that_takes_text():
+    needs_skl2onnx()
     X = np.array([["red", "big"], ["blue", "big"], ["red", "small"]] * 9, object)
     assert_serves(make_pipeline(OneHotEncoder(), small()).fit(X, X[:, 0]), X)
 

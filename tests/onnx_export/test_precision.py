@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import cut_short, small
+from helpers import cut_short, needs_skl2onnx, small
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_bp import BPClassifier, BPRegressor
 from sklearn_bp.onnx import to_onnx
+from sklearn_bp.onnx._estimators import CALIBRATES_PROBABILITIES
 
 pytestmark = cut_short
 X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
@@ -51,6 +52,7 @@ def test_y_beyond_the_range_of_float32(unit, loss):
 
 @pytest.mark.parametrize("code", [np.int64(-1), np.uint8(9), np.float32(-0.5)])
 def test_a_numpy_number_marks_the_gaps(code):
+    needs_skl2onnx()
     rows = np.where(X[::-1] > 1, np.float32(code), X)
     model = make_pipeline(SimpleImputer(missing_values=code), small()).fit(rows, y)
     assert_allclose(served(model, rows), model.predict_proba(rows), atol=1e-4)
@@ -58,6 +60,7 @@ def test_a_numpy_number_marks_the_gaps(code):
 
 @pytest.mark.parametrize("other", [np.float32, float])
 def test_a_column_in_float16(other):
+    needs_skl2onnx()
     frame = pd.DataFrame({"a": X[:, 0].astype(np.float16), "b": X[:, 1].astype(other)})
     columns = make_column_transformer((StandardScaler(), ["a", "b"]))
     model = make_pipeline(columns, small()).fit(frame, y)
@@ -66,7 +69,8 @@ def test_a_column_in_float16(other):
 
 def test_an_isotonic_curve_that_jumps_within_rounding():
     network = FrozenEstimator(BPClassifier.from_thetas([[[1, 1]]]))
-    rows = np.where(y, 1e-15, 0)[:, np.newaxis]
+    step = 1e-14 if CALIBRATES_PROBABILITIES else 1e-15  # a sigmoid shrinks it fivefold
+    rows = np.where(y, step, 0)[:, np.newaxis]
     model = CalibratedClassifierCV(network, method="isotonic").fit(rows, y.astype(int))
     with pytest.raises(ValueError, match="isotonic curve jumps.*sigmoid"):
         to_onnx(model, rows[:1])

@@ -1,13 +1,13 @@
 """An export agrees with its model, or is refused by name."""
 
+import sys
 from unittest.mock import patch
 
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-import skl2onnx
-from helpers import small
+from helpers import needs_skl2onnx, small
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
@@ -80,6 +80,8 @@ WRAPPERS = {
 @pytest.mark.parametrize("labels", [WORDS, y == 1], ids=["three", "two"])
 @pytest.mark.parametrize("name", WRAPPERS)
 def test_wrappers(name, labels, dtype):
+    if name in ("soft", "hard"):
+        needs_skl2onnx()
     assert_agrees(WRAPPERS[name]().fit(X.astype(dtype), labels), X.astype(dtype))
 
 
@@ -109,6 +111,7 @@ def test_thresholds(model):
 
 @pytest.mark.parametrize("labels", [y, y == 1], ids=["three", "two"])
 def test_skl2onnx_itself_calibrates_the_right_scores(labels):
+    skl2onnx = needs_skl2onnx()
     rows = X.astype(np.float32)
     to_onnx(small().fit(rows, labels), rows)
     model = CalibratedClassifierCV(small(), cv=2).fit(rows, labels)
@@ -130,6 +133,7 @@ def test_skl2onnx_itself_calibrates_the_right_scores(labels):
     ],
 )
 def test_gaps(step, dtype):
+    needs_skl2onnx()
     gaps = (np.random.default_rng(0).random(X.shape) < 0.1) & [
         True,
         False,
@@ -143,6 +147,7 @@ def test_gaps(step, dtype):
 
 @every_dtype
 def test_a_table_with_awkward_names_and_long_whole_numbers(dtype):
+    needs_skl2onnx()
     frame, score = customers()
     frame = frame.assign(t=1_700_000_000 + frame.age, plan=frame.plan.astype("category"))
     frame = frame.astype({"spend": dtype}).rename(columns={"spend": "2 $ spent"})
@@ -165,9 +170,21 @@ def test_a_table_with_awkward_names_and_long_whole_numbers(dtype):
 
 
 def test_a_step_that_cannot_be_converted_is_named():
+    needs_skl2onnx()
     model = make_pipeline(FunctionTransformer(np.tanh), small()).fit(X, y)
     with pytest.raises(ValueError, match="cannot convert the FunctionTransformer"):
         to_onnx(model, X)
+
+
+@every_dtype
+@pytest.mark.parametrize(("with_mean", "with_std"), [(1, 1), (0, 1), (1, 0)])
+def test_a_scaler_needs_no_skl2onnx_and_other_steps_name_it(with_mean, with_std, dtype):
+    rows = (3 * X + 2).astype(dtype)
+    scaler = StandardScaler(with_mean=bool(with_mean), with_std=bool(with_std))
+    with patch.dict(sys.modules, {"sklearn_bp.onnx._skl2onnx": None}):
+        assert_agrees(make_pipeline(scaler, small()).fit(rows, y), rows)
+        with pytest.raises(ImportError, match="SimpleImputer needs skl2onnx"):
+            to_onnx(make_pipeline(SimpleImputer(), small()).fit(rows, y), rows)
 
 
 def test_an_export_that_disagrees_is_refused():
