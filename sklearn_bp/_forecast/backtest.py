@@ -45,7 +45,10 @@ def backtest(
         if not len(train) or not len(test):
             continue
         # A series that had not begun says nothing of those that the model is to forecast.
-        had_begun = np.isin(panels[0].series[place[test]], panels[0].series[place[train]])
+        seen = place[train]
+        if targets.head.has_log_link:  # after zeros alone, a start has an infinite loss
+            seen = seen[targets.values[seen].any(axis=1)]
+        had_begun = np.isin(panels[0].series[place[test]], panels[0].series[seen])
         if had_begun.any() and splitter.groups is None:
             test = test[had_begun]
         for k, (panel, remainder) in enumerate(zip(panels, remainders, strict=True)):
@@ -76,7 +79,7 @@ def _predict(
     smoothed = smooth(earlier, remainder[train])
     curves = LevelCurves.of(earlier, remainder[train], smoothed, index)
     if head.has_log_link:
-        curves = curves.above_zero(panel)  # the floors of the final model
+        curves = curves.above_zero(earlier)
     series = panel.series[test]
     level = curves.at(series, index.own_codes[series], panel.times[test])
     if panel.is_relative:

@@ -44,7 +44,10 @@ def test_a_series_that_comes_back_does_not_swamp_the_deviance(loss, first):
     y = np.random.default_rng(0).poisson(means).ravel()
     model = forecaster(loss=loss, store_cv_predictions=True).fit(X, y)
     assert model.cv_loss_ < 0.5 * model.baseline_loss_
-    assert 0 < model.cv_predictions_[-6] < 0.02
+    if first:
+        assert 0.005 < model.cv_predictions_[-6] < 0.02
+    else:  # it had not begun
+        assert np.isnan(model.cv_predictions_[-6])
 
 
 def test_a_pause_is_fitted_as_zero_and_does_not_widen_the_range():

@@ -192,7 +192,7 @@ class Tweedie(LogLink):
         return np.asarray(h**self.degree)
 
     def deviance(self, outcome: Array, stored: Array) -> Array:
-        # A forecast predicts 0 for a series that has stopped, and y/hᵇ must stay finite.
+        # A forecast predicts 0 for a series that was always 0, and y/hᵇ must stay finite.
         y = stored.T
         h = np.maximum(outcome, y * math.exp(-MAX_EXPONENT))
         terms, _ = self._terms_and_delta(floored_log(h), y)
