@@ -25,6 +25,7 @@ from ._tracing import Traced
 _OUTPUTS = {"label", "probabilities", "prediction", "quantiles"}
 # float32 has no room for the last digits of larger whole numbers.
 _MAX_EXACT = 2**24
+_STAMPS = 1900_01_01, 2100_12_31  # the first and the last
 _LAST_MONTH = 999_912  # a larger stamp has a day
 _DAY_OF_1970 = 719_469  # of 1 January, if 1 March of the year 0 is day 1
 
@@ -66,7 +67,7 @@ def by_column(sample: Any, ensemble: TableEnsemble | None) -> tuple[list[Value],
         is_text, stamp = column.is_text, ""
         if ensemble:
             reader = ensemble._ensemble.encoder.schema.readers[index]
-            stamp = _stamp_of(reader, column)
+            stamp = _stamp_of(reader, column, label)
             if not stamp:
                 column = _as_fed(reader, column, label)
             is_text = column.is_text or (column.kind == "gaps" and "text" in reader.gives)
@@ -103,9 +104,7 @@ def as_read(node: Graph, reader: Reader, given: Value) -> Value:
     if not isinstance(reader, Dates):
         return given
     if given.stamp:
-        stamps = Traced(node, node.cast(given.name, float))
-        seconds = _stamps_as_seconds(stamps if given.stamp == "day" else 100 * stamps + 1)
-        return given._replace(name=seconds.name, dtype=np.dtype(float))
+        return given._replace(name=_read_stamps(node, given), dtype=np.dtype(float))
     instants, offsets = reader.changes()
     utc = node.cast(given.name, float)
     has_passed = node.cast(node("Greater", utc, np.append(-np.inf, instants - 1e-6)), float)
@@ -113,11 +112,29 @@ def as_read(node: Graph, reader: Reader, given: Value) -> Value:
     return given._replace(name=node("Add", utc, offset), dtype=np.dtype(float))
 
 
-def _stamp_of(reader: Reader, column: Column) -> str:
-    """Tell whether the sample spells its dates as numbers, in the terms of `Value`."""
-    if isinstance(reader, Dates) and column.kind == "numbers" and stamps_as_dates(column):
-        return "day" if np.nanmax(column.numbers()) > _LAST_MONTH else "month"
+def _stamp_of(reader: Reader, column: Column, label: Name) -> str:
+    """Tell how the sample spells its dates as numbers, in the terms of `Value`."""
+    if not isinstance(reader, Dates) or column.kind != "numbers":
+        return ""
+    given = column.numbers()
+    typical = np.nanquantile(given, [0.5], method="lower")  # and not a placeholder
+    if stamps_as_dates(Column("numbers", typical)):
+        return "day" if typical[0] > _LAST_MONTH else "month"
+    if not np.allclose(given, _as_fed(reader, column, label).numbers(), equal_nan=True):
+        raise ValueError(
+            f"ONNX cannot read the dates in column {label!r} from numbers such as "
+            f"{typical[0]:.0f}. Convert them in the sample, and feed seconds since 1970."
+        )
     return ""
+
+
+def _read_stamps(node: Graph, given: Value) -> str:
+    """Return seconds, or NaN for a placeholder such as 0."""
+    stamps = Traced(node, node.cast(given.name, float))
+    if given.stamp == "month":
+        stamps = 100 * stamps + 1
+    is_date = node("Equal", stamps.name, stamps.clip(*_STAMPS).name)
+    return node("Where", is_date, _stamps_as_seconds(stamps).name, np.nan)
 
 
 def _stamps_as_seconds(stamps: Traced) -> Traced:

@@ -163,3 +163,17 @@ def test_dates_that_are_numbers_are_fed_as_those(spelling, freq, dtype):
     exported = to_onnx(model.fit(X[:350], y[:350]), X[:5]).SerializeToString()
     (served,) = onnxruntime.InferenceSession(exported).run(None, {"when": X.to_numpy()})
     assert_allclose(served[:, 0], model.predict(X), atol=1e-3)
+
+
+def test_placeholders_among_such_dates_are_missing_and_other_numbers_are_refused():
+    days = pd.date_range("2024-01-01", periods=200)
+    X = pd.DataFrame({"when": days.strftime("%Y%m%d").astype(int)})
+    X.loc[[0, 50], "when"], X.loc[9, "when"] = 0, 99991231
+    with pytest.warns(UserWarning, match="missing values"):
+        model = regressor().fit(X, np.arange(200.0))
+    with pytest.warns(UserWarning, match="missing values"):
+        exported, expected = to_onnx(model, X).SerializeToString(), model.predict(X)
+    (served,) = onnxruntime.InferenceSession(exported).run(None, {"when": X.to_numpy()})
+    assert_allclose(served[:, 0], expected, atol=1e-2)
+    with pytest.raises(ValueError, match="dates in column 'when'.*feed seconds"):
+        to_onnx(model, X.assign(when=days.strftime("%Y%m%d120000").astype(np.int64)))

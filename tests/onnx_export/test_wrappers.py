@@ -178,13 +178,15 @@ def test_a_step_that_cannot_be_converted_is_named():
 
 @every_dtype
 @pytest.mark.parametrize(("with_mean", "with_std"), [(1, 1), (0, 1), (1, 0)])
-def test_a_scaler_needs_no_skl2onnx_and_other_steps_name_it(with_mean, with_std, dtype):
+def test_a_scaler_needs_no_skl2onnx_and_other_steps_name_it(
+    with_mean, with_std, dtype, monkeypatch
+):
     rows = (3 * X + 2).astype(dtype)
     scaler = StandardScaler(with_mean=bool(with_mean), with_std=bool(with_std))
-    with patch.dict(sys.modules, {"sklearn_bp.onnx._skl2onnx": None}):
-        assert_agrees(make_pipeline(scaler, small()).fit(rows, y), rows)
-        with pytest.raises(ImportError, match="SimpleImputer needs skl2onnx"):
-            to_onnx(make_pipeline(SimpleImputer(), small()).fit(rows, y), rows)
+    monkeypatch.setitem(sys.modules, "sklearn_bp.onnx._skl2onnx", None)
+    assert_agrees(make_pipeline(scaler, small()).fit(rows, y), rows)
+    with pytest.raises(ImportError, match="SimpleImputer needs skl2onnx"):
+        to_onnx(make_pipeline(SimpleImputer(), small()).fit(rows, y), rows)
 
 
 def test_an_export_that_disagrees_is_refused():
