@@ -87,6 +87,7 @@ class Task(NamedTuple):
     n_past: int
     n_ahead: int
     season: int
+    shorter_seasons: tuple[int, ...] = ()
 
 
 _STATIONS = "Austin", "Belmont", "Harlem", "temp", "Cubs_Home"
@@ -116,7 +117,7 @@ FRESH = {
     ),
     "crime": Task(_crime, 19, 4, 1),
     "departures": Task(_departures, 120, 18, 12),
-    "demand": Task(_demand, 2688, 336, 336),
+    "demand": Task(_demand, 2688, 336, 336, (48,)),
     "generation": Task(partial(_evenly_spaced, "usmelec", "MS"), 120, 18, 12),
 }
 TASKS = TUNING | FRESH

@@ -19,7 +19,9 @@ _LONG_SEASON = 24  # periods, beyond which AutoETS takes no season
 def _ets(y, task):
     from statsforecast.models import MSTL, AutoETS
 
-    model = MSTL(task.season) if task.season > _LONG_SEASON else AutoETS(task.season)
+    model = AutoETS(task.season)
+    if task.season > _LONG_SEASON:
+        model = MSTL([*task.shorter_seasons, task.season])
     return model.forecast(y, task.n_ahead)["mean"]
 
 

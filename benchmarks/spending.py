@@ -72,4 +72,4 @@ def spending():
         [name, *(f"{d2:.3f}" for d2 in np.mean(list(scores(name)), axis=0))]
         for name in TABLES
     ]
-    return table(["table", "sklearn_bp", "TweedieRegressor, tuned"], rows)
+    return table(["table", "our ensemble", "TweedieRegressor, tuned"], rows)
