@@ -38,16 +38,16 @@ def backtest(
     splitter = in_time_order(splitter, times, rng)
     result = np.full((len(times), len(panels)), np.nan)
     tested, predictions, constants = [], [], []
-    for split in given_splits(
-        splitter.cv, splitter.X, splitter.y, splitter.groups, len(times)
-    ):
-        train, test = (rows[is_used[rows]] for rows in split)
-        if not len(train) or not len(test):
-            continue
-        # A series that had not begun says nothing of those that the model is to forecast.
-        seen = place[train]
-        if targets.head.has_log_link:  # after zeros alone, a start has an infinite loss
-            seen = seen[targets.values[seen].any(axis=1)]
+    given = given_splits(splitter.cv, splitter.X, splitter.y, splitter.groups, len(times))
+    splits = [(train[is_used[train]], test[is_used[test]]) for train, test in given]
+    splits = [(train, test) for train, test in splits if len(train) and len(test)]
+
+    # A series that had not begun says nothing of those that the model is to forecast.
+    # Under a log link zeros are no beginning, since the start would have an infinite loss.
+    begins = np.asarray(targets.values.any(axis=1) | (not targets.head.has_log_link))
+    after_a_start = [split for split in splits if begins[place[split[0]]].any()]
+    for train, test in after_a_start or splits:
+        seen = place[train][begins[place[train]]]
         had_begun = np.isin(panels[0].series[place[test]], panels[0].series[seen])
         if had_begun.any() and splitter.groups is None:
             test = test[had_begun]

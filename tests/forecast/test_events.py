@@ -100,3 +100,10 @@ def test_frequent_spikes_belong_in_the_mean():
     y = 100 + 3 * noise(1000) + 1000 * (np.random.default_rng(0).random(1000) < 0.035)
     X = pd.DataFrame({"time": np.arange(1000)})
     assert forecast(y, X, 950).mean() == pytest.approx(y.mean(), rel=0.12)
+
+
+def test_a_late_start_of_the_only_series_does_not_swamp_the_deviance():
+    y = np.random.default_rng(0).poisson(20, 230) * (T >= 130)
+    model = forecaster(loss="poisson").fit(dates(230), y)
+    assert model.cv_loss_ == pytest.approx(1, abs=0.5)  # that of Poisson noise
+    forecaster(loss="poisson").fit(dates(230), y * (T >= 220))  # with no fold to spare
