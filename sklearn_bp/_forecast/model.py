@@ -21,7 +21,7 @@ TINY = np.finfo(float).tiny
 
 
 class Places(NamedTuple):
-    """Where rows lie. The arrays broadcast, but for the codes' last axis."""
+    """Where rows lie. The arrays broadcast, except in the codes' last axis."""
 
     times: Array  # (...)
     codes: Array  # (..., n_series_columns), as in `SeriesIndex`

@@ -10,7 +10,7 @@ from scipy import ndimage
 from .._network.arrays import Array
 from .panel import Panel, ratio
 
-# A step must last for a *run* of this share of the series' cells, but for at least two.
+# A step must last for a *run* of this share of the series' cells, and at least two.
 _RUN_SHARE = 0.01
 _CLEAR = 6  # standard deviations of the change from one run to the next
 _LONE = 2  # times the series' next largest change, which could be a season's

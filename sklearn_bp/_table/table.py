@@ -60,7 +60,7 @@ class ColumnOptions:
         return column.is_category and isinstance(self.categorical_features, str)
 
     def find_in(self, frame: Frame) -> tuple[set[int], ...]:
-        """Return the columns that each option names, but for `monotonic_cst`."""
+        """Return the columns that each option names, except `monotonic_cst`."""
         _check_size(frame)
         time_feature = None if self.time_feature is None else [self.time_feature]
         categorical = _named("categorical_features", self.categorical_features, frame)

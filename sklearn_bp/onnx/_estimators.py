@@ -248,7 +248,7 @@ def _calibrated(node: Graph, pair: BaseEstimator, inner: Outputs, n_classes: int
             if np.diff(values)[np.diff(knots) < rounding].sum() > 0.05:
                 raise ValueError(
                     "CalibratedClassifierCV cannot be exported: an isotonic curve jumps "
-                    "between scores that tie but for rounding. Use method='sigmoid', or "
+                    "between scores that tie up to rounding. Use method='sigmoid', or "
                     "scale the features."
                 )
             knots, values = np.r_[knots, knots[-1] + 1], np.r_[values, values[-1]]

@@ -31,7 +31,7 @@ _FEW_ROWS, _SMALL_SHARE, _PALE = 20, 0.02, 0.3
 
 
 def vertical_range(effects: Iterable[Effect], outputs: list[int]) -> tuple[float, float]:
-    """Return the range of all the lines, but for the means of few rows."""
+    """Return the range of all the lines, without the means of few rows."""
     values = np.concatenate(
         [
             means[~_is_thin(effect, line)][:, outputs]

@@ -111,8 +111,9 @@ class Cells:
                 )
         if odd:
             warn(
-                f"Column {name!r} holds {what}, but for {self.counts[odd].sum():,} cell(s) "
-                f"such as {self.levels[odd[0]]!r:.60}. Those were read as missing values."
+                f"Column {name!r} holds {what}, except in {self.counts[odd].sum():,} "
+                f"cell(s) such as {self.levels[odd[0]]!r:.60}. Those were read as missing "
+                "values."
             )
         return np.asarray(values[self.codes])
 
