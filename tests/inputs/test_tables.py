@@ -220,7 +220,7 @@ def test_an_id_is_dropped_by_name(model, dtype):
         WHEN.dt.strftime("15/%m/%Y"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Column 'more' holds numbers, but")
+@pytest.mark.filterwarnings("ignore:Column 'more' holds numbers, except")
 def test_numbers_and_dates_as_text_are_amounts_unless_named_as_categories(values):
     assert not ensemble().fit(X.assign(more=values), y).is_categorical_[-1]
     assert (
