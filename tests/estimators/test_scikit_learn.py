@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import LOSSES, SOLVERS, any_alpha, cut_short, small
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.ensemble import BaggingClassifier
@@ -18,6 +19,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     estimator_checks_generator,
 )
+from threadpoolctl import threadpool_limits
 
 from sklearn_bp import (
     BPClassifier,
@@ -61,8 +63,13 @@ EXCUSED = {
     for kind in (BPEnsembleClassifier, BPEnsembleRegressor)
 }
 
+# These fit noise in every sparse format, and look only at the shapes of the outputs.
+FORMATS = {"check_estimator_sparse_array", "check_estimator_sparse_matrix"}
+
 
 def case(estimator, check):
+    if check_name(check) in FORMATS and "max_iter" in estimator.get_params():
+        estimator = clone(estimator).set_params(max_iter=3)
     reason = EXCUSED.get((type(estimator), check_name(check)))
     marks = pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
     return pytest.param(estimator, check, marks=marks if reason else ())
@@ -200,7 +207,15 @@ def test_bagging_may_miss_a_rare_class(iris):
         )
 
 
+@pytest.fixture
+def one_thread():
+    """MLPClassifier's threads would spend their time waiting for the other tests' cores."""
+    with threadpool_limits(1):
+        yield
+
+
 @cut_short
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_same_quality_as_mlp_classifier(digits, solver):
     X, X_test, y, y_test = train_test_split(*digits, test_size=0.5, random_state=0)
@@ -213,6 +228,7 @@ def test_same_quality_as_mlp_classifier(digits, solver):
 
 
 @cut_short
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("activation", ["relu", "tanh", "logistic"])
 @pytest.mark.parametrize(("load", "factor"), [(load_digits, 16), (load_breast_cancer, 1)])
 def test_sgd_has_mlp_classifiers_quality_on_large_features(load, factor, activation):
