@@ -19,7 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-QUICK_PER_FILE = 3
+QUICK_PER_FILE = 2
 
 
 def pytest_addoption(parser):
